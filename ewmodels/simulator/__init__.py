@@ -1,0 +1,21 @@
+"""A seeded, simulated college. It proves plumbing and speed, never accuracy."""
+
+from ewmodels.simulator.calendar import TIMEZONE
+from ewmodels.simulator.college import College, simulate
+from ewmodels.simulator.registration import PASS_MARK
+from ewmodels.simulator.sizes import DEMO, PAPER, SIZES, TINY, TRANSCRIPTS, Size
+from ewmodels.simulator.tables import write_tables
+
+__all__ = [
+    "DEMO",
+    "PAPER",
+    "PASS_MARK",
+    "SIZES",
+    "TIMEZONE",
+    "TINY",
+    "TRANSCRIPTS",
+    "College",
+    "Size",
+    "simulate",
+    "write_tables",
+]

@@ -1,0 +1,60 @@
+"""Terms and local days. Instants are Unix seconds, with NaN for "never"."""
+
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from zoneinfo import ZoneInfo
+
+import numpy as np
+import pyarrow as pa
+
+TIMEZONE = "America/Chicago"
+LAST_FALL = 2025
+HOUR, DAY = 3_600, 86_400
+INSTANT = pa.timestamp("us", "UTC")
+
+
+def midnight(day: date) -> int:
+    return int(datetime.combine(day, time(), ZoneInfo(TIMEZONE)).timestamp())
+
+
+def instants(seconds: np.ndarray) -> pa.Array:
+    """Whole seconds, because Moodle keeps no more and every export must tell the same story."""
+    return pa.array(np.nan_to_num(seconds).astype(np.int64) * 1_000_000, INSTANT, mask=np.isnan(seconds))
+
+
+@dataclass(frozen=True)
+class Term:
+    term_id: str
+    start: date  # a Monday
+    days: int
+
+    @property
+    def end(self) -> date:
+        return self.day(self.days - 1)
+
+    @property
+    def holiday(self) -> range:
+        """Wednesday to Sunday, in the week after the middle of term."""
+        wednesday = (self.days // 14 + 1) * 7 + 2
+        return range(wednesday, wednesday + 5)
+
+    def day(self, number: int) -> date:
+        return self.start + timedelta(days=number)
+
+    def midnights(self, numbers: np.ndarray) -> np.ndarray:
+        """The instant at which each numbered day of the term begins."""
+        days, position = np.unique(numbers, return_inverse=True)
+        return np.array([midnight(self.day(int(day))) for day in days], dtype=float)[position]
+
+
+def academic_terms(taught: int, weeks: int) -> list[Term]:
+    """Spring and fall terms up to a last taught fall, then the coming spring. Each spans a clock change."""
+    terms = []
+    for half in range(2 * LAST_FALL + 2 - taught, 2 * LAST_FALL + 3):
+        year, fall = divmod(half, 2)
+        earliest = date(year, 8, 22) if fall else date(year, 1, 12)
+        monday = earliest + timedelta(days=-earliest.weekday() % 7, weeks=max(0, 15 - weeks) if fall else 0)
+        if not fall and weeks < 15:
+            monday += timedelta(weeks=(16 - weeks) // 2)
+        terms.append(Term(f"{year}{'FA' if fall else 'SP'}", monday, weeks * 7 - 2))
+    return terms
