@@ -1,0 +1,1 @@
+"""Nightly early-warning scores for a university's data warehouse."""

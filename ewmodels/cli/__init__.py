@@ -1,0 +1,1 @@
+"""The `ew` command, one module a subcommand."""

@@ -1,0 +1,59 @@
+"""Create a site: a folder with a commented ew.toml."""
+
+import argparse
+import tomllib
+from pathlib import Path
+from typing import Any
+
+from ewmodels.errors import UserError
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", type=Path)
+    parser.add_argument("--source", metavar="KIND=PATH", type=_pair, action="append", required=True, help="an export")
+    parser.add_argument("--set", metavar="KEY=VALUE", type=_pair, action="append", default=[], help="a setting")
+
+
+def execute(args: argparse.Namespace) -> None:
+    sources: dict[str, Any] = {}
+    for kind, path in args.source:
+        name = f"{kind}{len(sources) + 1}" if kind in sources else kind
+        if "://" not in path and not Path(path).expanduser().exists():
+            raise UserError(f"{path} does not exist. Give the path of the {kind} export.")
+        sources[name] = {"kind": kind, "path": path if "://" in path else str(Path(path).expanduser().resolve())}
+    values: dict[str, Any] = {"sources": sources}
+    for key, text in args.set:
+        *parents, name = key.split(".")
+        section = values
+        for parent in parents:
+            section = section.setdefault(parent, {})
+        section[name] = _value(text)
+    print(f"Wrote {create_site(args.folder, values)}. Next: cd {args.folder} && ew ingest")
+
+
+def create_site(folder: Path, values: dict[str, Any]) -> Path:
+    from ewmodels.settings.site import parse
+    from ewmodels.settings.template import render
+
+    file = folder.resolve() / "ew.toml"
+    if file.exists():
+        raise UserError(f"{file} already exists. Edit it, or choose another folder.")
+    parse(values, file)
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_text(render(values), "utf-8")
+    return file
+
+
+def _pair(text: str) -> tuple[str, str]:
+    key, equals, value = text.partition("=")
+    if not (key and equals and value):
+        raise argparse.ArgumentTypeError(f"{text!r} needs the form NAME=VALUE")
+    return key.strip(), value.strip()
+
+
+def _value(text: str) -> Any:
+    """A TOML value, or else bare text."""
+    try:
+        return tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        return text

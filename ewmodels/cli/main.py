@@ -1,0 +1,59 @@
+"""Parses the command line and turns failures into one message and an exit code.
+
+A command is a module here with a docstring, `arguments(parser)` and `execute(args)`. It imports anything heavy inside
+`execute`, so that `ew --help` stays instant.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+from importlib.util import find_spec
+
+from ewmodels.errors import UserError
+from ewmodels.progress import say
+
+COMMANDS = (
+    "demo init check ingest train run score publish forecast backtest models "
+    "sql explain report status snapshot erase maintain relocate dags setup"
+)
+
+
+def build_parser() -> argparse.ArgumentParser:
+    where = "the site's settings (default: $EW_CONFIG, else ./ew.toml)"
+    parser = argparse.ArgumentParser(prog="ew", description="Early-warning scores for a university's data warehouse.")
+    parser.add_argument("--config", metavar="PATH", help=where)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in COMMANDS.split():
+        if not find_spec(f"ewmodels.cli.{name}"):
+            continue
+        module = importlib.import_module(f"ewmodels.cli.{name}")
+        about = module.__doc__ or ""
+        command = commands.add_parser(name, help=about.splitlines()[0], description=about)
+        command.add_argument("--config", metavar="PATH", default=argparse.SUPPRESS, help=where)
+        command.set_defaults(execute=module.execute)
+        module.arguments(command)
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(argv)
+    try:
+        return args.execute(args) or 0
+    except UserError as error:
+        say(f"Error: {error}")
+        return error.exit_code
+    except KeyboardInterrupt:
+        say("Interrupted. Every table is whole; run the command again to finish.")
+        return 130
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except Exception as error:
+        if os.environ.get("EW_DEBUG"):
+            raise
+        from ewmodels.runtime.faults import describe
+
+        say(f"Error: {describe(error)} Every table is whole. EW_DEBUG=1 shows the trace, which may quote student data.")
+        return 1

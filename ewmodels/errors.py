@@ -1,0 +1,19 @@
+"""Failures that a user can act on. Each ends a command with one message and its own exit code."""
+
+
+class UserError(Exception):
+    """Bad input or settings. The message names the file, the cause and the fix."""
+
+    exit_code = 2
+
+
+class CheckFailed(UserError):
+    """A data check stopped the run. Retrying cannot help until the data changes."""
+
+    exit_code = 3
+
+
+class Busy(UserError):
+    """Another run is writing to the warehouse."""
+
+    exit_code = 4

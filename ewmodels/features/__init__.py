@@ -1,0 +1,1 @@
+"""Pure transforms from DataFrames and an as-of date to a DataFrame."""

@@ -1,0 +1,1 @@
+"""The models: torch and numpy, no Spark."""

@@ -1,0 +1,1 @@
+"""Java, JARs and the Spark session."""

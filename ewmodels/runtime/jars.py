@@ -1,0 +1,56 @@
+"""The JARs that Spark needs beyond its own: fetched once, then used by local path."""
+
+import importlib.util
+import os
+import subprocess
+import tempfile
+from pathlib import Path
+
+from ewmodels.errors import UserError
+from ewmodels.progress import say
+from ewmodels.runtime.java import java_home
+
+ARTIFACTS = (
+    "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
+    "org.xerial:sqlite-jdbc:3.54.1.0",
+    "org.postgresql:postgresql:42.7.15",
+)
+IVY_SETTINGS = """<ivysettings>
+  <settings defaultResolver="central"/>
+  <resolvers><ibiblio name="central" m2compatible="true"/></resolvers>
+</ivysettings>"""
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "ewmodels"
+
+
+def spark_home() -> Path:
+    """The folder of the installed pyspark, found without importing it."""
+    spec = importlib.util.find_spec("pyspark")
+    assert spec and spec.origin
+    return Path(spec.origin).parent
+
+
+def jar(artifact: str) -> Path:
+    """The local file of `group:name:version`, downloaded if it is not there yet."""
+    group, name, version = artifact.split(":")
+    folder = Path(os.environ.get("EW_JARS") or cache_folder() / "jars").resolve()
+    file = folder / f"{name}-{version}.jar"
+    if file.exists():
+        return file
+    say(f"Fetching {file.name}")
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        Path(scratch, "ivy.xml").write_text(IVY_SETTINGS)
+        ivy = [str(java_home() / "bin/java"), "-jar", str(next(spark_home().glob("jars/ivy-*.jar")))]
+        options = "-settings ivy.xml -cache cache -notransitive -confs master -retrieve [artifact]-[revision].[ext]"
+        subprocess.run([*ivy, "-dependency", group, name, version, *options.split()], cwd=scratch, capture_output=True)
+        if not Path(scratch, file.name).exists():
+            raise UserError(f"Could not download {artifact}. Check the network, or copy {file.name} into {folder}.")
+        Path(scratch, file.name).replace(file)
+    return file
+
+
+def jars() -> list[Path]:
+    return [jar(artifact) for artifact in ARTIFACTS]

@@ -1,0 +1,57 @@
+"""Starts Spark, or joins the application that spark-submit started."""
+
+import logging
+import os
+import subprocess
+
+import pandas as pd
+from pyspark import SparkConf, SparkContext
+from pyspark.errors import PySparkRuntimeError
+from pyspark.java_gateway import launch_gateway
+from pyspark.logger import PySparkLogger
+from pyspark.sql import DataFrame, SparkSession
+
+from ewmodels.errors import UserError
+from ewmodels.progress import step
+from ewmodels.runtime.conf import debugging, launch_conf, launch_environment
+from ewmodels.settings.site import Settings
+
+
+def start(settings: Settings) -> SparkSession:
+    """A session of its own, so that one JVM can serve several warehouses in turn."""
+    if SparkContext._active_spark_context is None:
+        with step("started Spark"):
+            _launch(settings)
+    # PySpark logs a failed cast with its value, even when the error is caught.
+    for name in ("DataFrameQueryContextLogger", "SQLQueryContextLogger"):
+        PySparkLogger.getLogger(name).setLevel(logging.CRITICAL + 1)
+    return SparkSession.builder.getOrCreate().newSession()
+
+
+def _launch(settings: Settings) -> None:
+    if "PYSPARK_GATEWAY_PORT" in os.environ:
+        SparkSession.builder.getOrCreate()
+        return
+    master = settings.spark.master
+    os.environ.update(launch_environment(master))
+    conf = SparkConf(loadDefaults=False).setMaster(master).setAppName("ewmodels")
+    conf.setAll(list(launch_conf(settings, master).items()))
+    silent = {} if debugging() else {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    try:
+        gateway = launch_gateway(conf, silent)
+    except PySparkRuntimeError:
+        raise UserError(f"Java did not start. Check [spark] in {settings.file}; EW_DEBUG=1 shows its log.") from None
+    SparkSession(SparkContext(conf=conf, gateway=gateway))
+
+
+def hold(rows: DataFrame) -> DataFrame:
+    """Compute `rows` once for several uses.
+
+    A checkpoint also cuts the plan, which saves re-optimising it at each use, but it cannot outlive a lost executor.
+    """
+    return rows.localCheckpoint() if rows.sparkSession.sparkContext.master.startswith("local") else rows.persist()
+
+
+def to_pandas(rows: DataFrame) -> pd.DataFrame:
+    """Collect a small result. Unlike `toPandas`, timestamps keep their zone."""
+    return rows.toArrow().to_pandas()

@@ -1,0 +1,1 @@
+"""The pandas UDFs, and what turns their scores into flags and reasons."""

@@ -1,0 +1,1 @@
+"""The contents of `ew.toml`, one module a section."""

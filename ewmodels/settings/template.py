@@ -1,0 +1,43 @@
+"""Writes a commented `ew.toml` from the settings' own descriptions and defaults."""
+
+import json
+import textwrap
+from typing import Any
+
+from pydantic import BaseModel
+
+from ewmodels.settings.site import Settings
+from ewmodels.settings.sources import SourceSettings
+
+
+def render(values: dict[str, Any]) -> str:
+    """The given values as live lines, and every other setting commented out with its default."""
+    lines = ["# Settings of this ewmodels site. A commented line shows the default.", *_section(Settings, values)]
+    for name, source in values.get("sources", {}).items():
+        lines += ["", f"[sources.{name}]", *_section(SourceSettings, source)]
+    for name, field in Settings.model_fields.items():
+        if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
+            lines += ["", f"[{name}]", *_section(field.annotation, values.get(name, {}))]
+    return "\n".join(lines) + "\n"
+
+
+def _section(model: type[BaseModel], values: dict[str, Any]) -> list[str]:
+    lines = []
+    for name, field in model.model_fields.items():
+        if not field.description:
+            continue
+        lines += textwrap.wrap(field.description, 100, initial_indent="# ", subsequent_indent="# ")
+        if name in values:
+            lines.append(f"{name} = {_toml(values[name])}")
+        else:
+            default = field.get_default(call_default_factory=True)
+            lines.append(f"# {name} =" + ("" if default is None else f" {_toml(default)}"))
+    return lines
+
+
+def _toml(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, default=str, ensure_ascii=False)

@@ -1,0 +1,1 @@
+"""One reader a format, each ending in the input tables."""

@@ -1,0 +1,1 @@
+"""Read, transform, validate, write: what `jobs/` and `ew` both call."""

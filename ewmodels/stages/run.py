@@ -1,0 +1,87 @@
+"""One writing command or job: its lock, Spark session, checks and row in `runs`."""
+
+import secrets
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import asdict, dataclass, field
+from datetime import UTC, date, datetime
+
+from pyspark.sql import DataFrame, SparkSession
+
+from ewmodels.errors import CheckFailed, UserError
+from ewmodels.progress import say
+from ewmodels.quality.validate import Result, great_expectations, validate
+from ewmodels.runtime import session
+from ewmodels.runtime.faults import describe
+from ewmodels.settings.site import Settings
+from ewmodels.warehouse import catalog
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.store import Warehouse
+from ewmodels.warehouse.tables.operations import DATA_QUALITY, RUNS
+
+
+@dataclass
+class Run:
+    settings: Settings
+    warehouse: Warehouse
+    id: str
+    results: list[Result] = field(default_factory=list)
+    summary: list[str] = field(default_factory=list)
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.warehouse.spark
+
+    def check(self, rows: DataFrame, suite: Table | str) -> None:
+        """Validate `rows` against a table's suite, or a named one. A failed check warns, or raises `CheckFailed`."""
+        table = suite if isinstance(suite, Table) else None
+        results = validate(rows, table.name if table else str(suite), table, self.settings.folder)
+        self.results += results
+        for result in results:
+            if not result.success and result.severity == "warn":
+                say(f"Warning: {result}")
+        if failed := [str(result) for result in results if not result.success and result.severity == "stop"]:
+            raise CheckFailed(
+                f"A check failed, so nothing was published. {'; '.join(failed)}. Correct the data and run again, "
+                f"or change the check in {self.settings.folder / 'expectations'}."
+            )
+
+    def report(self, line: str) -> None:
+        """Add a line to the summary, which goes to standard output and to `runs`."""
+        self.summary.append(line)
+        print(line, flush=True)
+
+
+@contextmanager
+def open_run(settings: Settings, command: str, as_of: date | None = None) -> Iterator[Run]:
+    started = datetime.now(UTC)
+    catalog.refuse_if_moved(settings.warehouse)
+    with catalog.write_lock(settings.warehouse):
+        # Its import takes as long as the JVM's start, so the two overlap.
+        importing = threading.Thread(target=great_expectations)
+        importing.start()
+        warehouse = Warehouse(session.start(settings), settings.warehouse)
+        importing.join()
+        in_use = catalog.exists(settings.warehouse) and warehouse.exists(RUNS)
+        run = Run(settings, warehouse, f"{started:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}")
+        row = {"run_id": run.id, "command": command, "as_of": as_of, "started_at": started}
+        try:
+            yield run
+        except Exception as error:
+            # Bad input to a new site leaves no tables behind.
+            if in_use or isinstance(error, CheckFailed):
+                status = "check_failed" if isinstance(error, CheckFailed) else "failed"
+                message = str(error) if isinstance(error, UserError) else describe(error)
+                with suppress(Exception):
+                    _record(run, row | {"status": status, "message": message})
+            raise
+        _record(run, row | {"status": "succeeded", "message": "\n".join(run.summary)})
+
+
+def _record(run: Run, row: dict[str, object]) -> None:
+    warehouse = run.warehouse
+    if run.results:
+        results = [asdict(result) | {"run_id": run.id} for result in run.results]
+        warehouse.append(DATA_QUALITY, warehouse.rows(DATA_QUALITY, results).coalesce(1))
+    warehouse.append(RUNS, warehouse.rows(RUNS, [row | {"finished_at": datetime.now(UTC)}]))

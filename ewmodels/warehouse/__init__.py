@@ -1,0 +1,1 @@
+"""Table declarations, and the Iceberg warehouse that holds them."""

@@ -1,0 +1,49 @@
+"""What ingest has read, and what it could not use."""
+
+from ewmodels.warehouse.declaration import Column, Table
+from ewmodels.warehouse.tables.inputs import DAY, SOURCE_FILE
+from ewmodels.warehouse.tables.operations import RUN_ID
+
+SOURCE_FILES = Table(
+    "source_files",
+    "The ledger: one row a file that has been loaded. It commits last, so an interrupted ingest reads the file again.",
+    (
+        SOURCE_FILE,
+        Column("part", "string", "Which of the export's tables the file holds."),
+        Column("size", "bigint", "Bytes."),
+        Column("modified_ns", "bigint", "Modification time, in nanoseconds since 1970."),
+        Column("digest", "string", "SHA-256 of the content."),
+        Column("copy_of", "string", "The file with the same content, for whose sake this one was skipped."),
+        Column("days", "array<date>", "The days of its events."),
+        Column("timezone", "string", "The time zone it was read in."),
+        RUN_ID,
+    ),
+    key=("source_file",),
+)
+
+EVENT_COVERAGE = Table(
+    "event_coverage",
+    "One row a source and day with events. Features treat a day that is absent or not covered as unknown, not silent.",
+    (
+        Column("source", "string", "The source's name in the settings.", required=True),
+        DAY,
+        Column("events", "bigint", "Events that day."),
+        Column("first_block", "int", "The first four-hour block with an event."),
+        Column("last_block", "int", "The last four-hour block with an event."),
+        Column("covered", "boolean", "Whether the site's volume, or the settings, show the day as a usual one."),
+    ),
+    key=("source", "day"),
+)
+
+QUARANTINE = Table(
+    "quarantine",
+    "Rows that could not be read, kept with the reason.",
+    (
+        Column("table_name", "string", "The input table it was meant for."),
+        SOURCE_FILE,
+        Column("student_id", "string", "The student, where the row names one."),
+        Column("problem", "string", "Why it was set aside."),
+        Column("record", "string", "The row as it was read, as JSON."),
+        RUN_ID,
+    ),
+)

@@ -1,0 +1,92 @@
+"""One JVM serves every test; each site has its own warehouse and Spark session."""
+
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from ewmodels.runtime import session
+from ewmodels.settings.site import parse
+from tests.sites import Site
+
+# Tests run many small jobs, for which quick compilation beats good compilation.
+os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    conf = {"spark.sql.shuffle.partitions": 1, "spark.sql.codegen.wholeStage": False}
+    return session.start(parse({"spark": {"memory": "3g", "conf": conf}}, Path("ew.toml").resolve()))
+
+
+@pytest.fixture
+def site(spark, tmp_path):
+    return Site(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def outside_data():
+    folder = Path(os.environ.get("EW_TEST_DATA") or Path(__file__).parents[2] / "shared/data")
+    if not folder.is_dir():
+        pytest.skip(f"no outside data in {folder}; EW_TEST_DATA names another folder")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    server = Postgres()
+    server.start()
+    yield server
+    server.stop()
+    shutil.rmtree(server.folder)
+
+
+class Postgres:
+    """A real server on loopback, which asks for a password."""
+
+    user, password = "ew", "only-for-tests"
+
+    def __init__(self):
+        initdb = shutil.which("initdb") or next(Path("/usr/lib/postgresql").glob("*/bin/initdb"), None)
+        if not initdb:
+            pytest.skip("PostgreSQL's server programs are not installed")
+        self.programs = Path(initdb).parent
+        self.folder = Path(tempfile.mkdtemp(prefix="ew-postgres-"))
+        # The server refuses to run as root.
+        self.account = "nobody" if os.geteuid() == 0 else None
+        if self.account:
+            shutil.chown(self.folder, self.account)
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            self.port = probe.getsockname()[1]
+        (self.folder / "password").write_text(self.password)
+        self._call("initdb", "-U", self.user, "--pwfile=password", "-A", "scram-sha-256", "-E", "UTF8", "--no-sync")
+
+    def start(self):
+        options = f"-h 127.0.0.1 -p {self.port} -k {self.folder}"
+        self._call("pg_ctl", "start", "-w", "-l", "log", "-o", options)
+
+    def stop(self):
+        self._call("pg_ctl", "stop", "-m", "immediate")
+
+    def url(self, database="postgres"):
+        """Without the password."""
+        return f"postgresql://{self.user}@127.0.0.1:{self.port}/{database}"
+
+    def connect(self, database="postgres"):
+        import psycopg
+
+        return psycopg.connect(self.url(database), password=self.password, autocommit=True)
+
+    def create_database(self, name):
+        with self.connect() as connection:
+            connection.execute(f'CREATE DATABASE "{name}"')
+        return self.url(name)
+
+    def _call(self, program, *arguments):
+        command = [self.programs / program, "-D", "data", *arguments]
+        subprocess.run(command, cwd=self.folder, user=self.account, check=True, capture_output=True)
