@@ -2,6 +2,7 @@
 
 import logging
 import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cache
@@ -35,9 +36,11 @@ class Result:
         return f"{self.suite}: expected that {self.description}{share}"
 
 
-def with_key_copies(rows: DataFrame, table: Table) -> DataFrame:
+def with_key_copies(rows: DataFrame, key: Table | Sequence[str]) -> DataFrame:
     """Add `key_copies`, so that uniqueness is a column check and shares the others' single pass."""
-    return rows.withColumn("key_copies", F.count("*").over(Window.partitionBy(*table.key)))
+    return rows.withColumn(
+        "key_copies", F.count("*").over(Window.partitionBy(*(key.key if isinstance(key, Table) else key)))
+    )
 
 
 def validate(rows: DataFrame, name: str, table: Table | None, site_folder: Path) -> list[Result]:

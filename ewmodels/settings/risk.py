@@ -25,6 +25,9 @@ class RiskSettings(Section):
         0, ge=0, le=365, description="Days until a student sees a score that has no `posted_at`."
     )
     max_training_rows: int = Field(
-        400_000, ge=100, description="Past this many enrolment-weeks, training samples them in Spark."
+        200_000, ge=100, description="Past this many enrolment-weeks, training samples them in Spark."
+    )
+    plausible_fail_rate: tuple[float, float] = Field(
+        (0.01, 0.8), description="Training refuses a term whose share of failures and withdrawals lies outside this."
     )
     seed: int = Field(42, ge=0, description="The same seed and data give the same model.")
