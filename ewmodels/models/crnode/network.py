@@ -1,0 +1,52 @@
+"""The network and its loss, as in sections 3.3 and 3.4 of the paper."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torchdiffeq import odeint
+
+LATENT = 48
+OBSERVED = 6
+"""Views, score, late submissions and messages, then the time and the gap (equation 5)."""
+
+
+class CRNode(nn.Module):
+    def __init__(self, static_size: int) -> None:
+        super().__init__()
+        self.encoder = nn.Linear(OBSERVED, LATENT)
+        self.dynamics = nn.Sequential(nn.Linear(LATENT, 2 * LATENT), nn.Tanh(), nn.Linear(2 * LATENT, LATENT))
+        self.static_encoder = nn.Linear(static_size, LATENT)
+        self.classifier = nn.Sequential(  # equations 15-17
+            *(nn.Linear(2 * LATENT, 128), nn.ReLU(), nn.Dropout(0.3)),
+            *(nn.Linear(128, 64), nn.ReLU(), nn.Dropout(0.2)),
+            nn.Linear(64, 2),
+        )
+        self.risk_input = nn.Linear(2 * LATENT, 64)  # equation 18
+        self.risk_output = nn.Sequential(  # equations 18-20, without the sigmoid
+            *(nn.ReLU(inplace=True), nn.Dropout(0.2)),
+            *(nn.Linear(64, 32), nn.ReLU(inplace=True)),
+            nn.Linear(32, 1),
+        )
+
+    def final_state(self, observations: Tensor, mask: Tensor) -> Tensor:
+        encoded = self.encoder(observations).tanh_()  # equation 6
+        initial = (mask.unsqueeze(1) @ encoded).squeeze(1) / (mask.sum(1, keepdim=True) + 1e-8)  # equation 7
+        # Fixed Euler steps (equations 8-12): an adaptive solver would tie a score to the rest of its batch.
+        times = torch.tensor([0.0, 0.5, 1.0])
+        return odeint(lambda _, state: self.dynamics(state.clamp(-10, 10)), initial, times, method="euler")[-1]
+
+    def forward(self, observations: Tensor, mask: Tensor, static: Tensor) -> tuple[Tensor, Tensor]:
+        """The logits of (fail, pass), and the logit of the risk."""
+        combined = torch.cat([self.final_state(observations, mask), self.static_encoder(static).relu()], 1)  # 13, 14
+        return self.classifier(combined), self.risk_output(self.risk_input(combined)).squeeze(1)
+
+
+def focal_loss(class_logits: Tensor, failed: Tensor) -> Tensor:
+    """Equation 21."""
+    log_p = -F.cross_entropy(class_logits, (~failed).long(), reduction="none")
+    return -(torch.where(failed, 1.3, 0.85) * (1 - log_p.exp()) ** 1.5 * log_p).mean()
+
+
+def total_loss(class_logits: Tensor, risk_logit: Tensor, failed: Tensor) -> Tensor:
+    """Equations 22 and 23."""
+    return focal_loss(class_logits, failed) + 0.5 * F.binary_cross_entropy_with_logits(risk_logit, failed.float())

@@ -1,0 +1,36 @@
+"""Exact Shapley values over the factors, from the risk of every mix of a student and the typical classmate."""
+
+from math import factorial
+from typing import Protocol
+
+import numpy as np
+
+from ewmodels.models.risk_inputs import BY_NAME, FACTORS, SEQUENCE_FACTOR
+from ewmodels.models.risk_rows import RiskRows
+
+# The sequence's factor is the highest bit, so the first half of the coalitions has the classmate's sequence.
+_BITS = [*(factor for factor in FACTORS if factor != SEQUENCE_FACTOR), SEQUENCE_FACTOR]
+COALITIONS = np.array(
+    [[n >> _BITS.index(factor) & 1 for factor in FACTORS] for n in range(2 ** len(FACTORS))], np.float32
+)
+"""Which factors are the student's own in each mix: none in the first, all in the last."""
+
+
+class Scorer(Protocol):
+    def coalition_risks(self, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> np.ndarray:
+        """Rows by `COALITIONS`. Row n's typical classmate is row `classes[n]` of `typical`."""
+
+    def scorable(self, rows: RiskRows) -> np.ndarray: ...
+
+
+def membership(names: list[str]) -> np.ndarray:
+    """Inputs by factors: 1 where the input belongs to the factor."""
+    return np.array([[BY_NAME[name].factor == factor for factor in FACTORS] for name in names], np.float32)
+
+
+def contributions(risks: np.ndarray) -> np.ndarray:
+    """Rows by factors. Each row sums to its last risk minus its first."""
+    players = len(FACTORS)
+    weight = np.array([factorial(k) * factorial(players - 1 - k) / factorial(players) for k in range(players)] + [0])
+    size = COALITIONS.sum(1, keepdims=True).astype(int)
+    return risks.astype(np.float64) @ np.where(COALITIONS > 0, weight[size - 1], -weight[size])
