@@ -13,3 +13,9 @@ def day(text: str) -> date:
 
 def names(text: str) -> list[str]:
     return [name.strip() for name in text.split(",") if name.strip()]
+
+
+def add_nights(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--as-of", metavar="DATE", type=day, help="as known at 00:00 on this day (default: today)")
+    parser.add_argument("--until", metavar="DATE", type=day, help="also every night up to this one")
+    parser.add_argument("--replace", action="store_true", help="score older published nights again")

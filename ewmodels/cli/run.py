@@ -1,0 +1,26 @@
+"""Run one night, or a backfill: ingest, score, publish."""
+
+import argparse
+
+from ewmodels.cli.options import add_nights
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    add_nights(parser)
+
+
+def execute(args: argparse.Namespace) -> None:
+    from ewmodels.settings.site import load
+
+    settings = load(args.config)
+    from ewmodels.stages.ingest import ingest
+    from ewmodels.stages.nights import nights_between
+    from ewmodels.stages.publish import publish
+    from ewmodels.stages.run import open_run
+    from ewmodels.stages.score import score
+
+    nights = nights_between(settings, args.as_of, args.until)
+    with open_run(settings, "run", nights[-1]) as run:
+        ingest(run)
+        score(run, nights, args.replace)
+        publish(run, nights[-1])

@@ -1,0 +1,127 @@
+"""The second stage: scores nights, and commits them to `course_risk` at once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from functools import reduce
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.errors import CheckFailed, UserError
+from ewmodels.features.cuts import nightly_cuts
+from ewmodels.features.enrolment import explained_rows
+from ewmodels.models.risk_inputs import FACTORS
+from ewmodels.progress import step
+from ewmodels.quality.validate import with_key_copies
+from ewmodels.runtime.session import hold
+from ewmodels.scoring.flags import NIGHTS, flagged
+from ewmodels.scoring.reasons import with_top_reasons
+from ewmodels.scoring.risk_udf import StoredModel, scored
+from ewmodels.stages.drift import record_drift
+from ewmodels.stages.nights import newest_night
+from ewmodels.stages.risk_features import RiskData
+from ewmodels.stages.run import Run
+from ewmodels.warehouse import model_store
+from ewmodels.warehouse.store import conform
+from ewmodels.warehouse.tables import inputs
+from ewmodels.warehouse.tables.risk import COURSE_RISK
+
+ROWS_A_PASS = 1_000_000
+"""A backfill builds features for about this many enrolment-nights at a time."""
+
+
+def score(run: Run, wanted: Sequence[date], replace: bool = False) -> None:
+    warehouse = run.warehouse
+    if not _has_roster(run):
+        return
+    since, published = warehouse.version(COURSE_RISK), warehouse.nights(COURSE_RISK)
+    newest = max([*wanted, newest_night(run, published) or date.min])
+    nights = [night for night in wanted if replace or night == newest or night not in published]
+    if kept := len(wanted) - len(nights):
+        run.report(f"Kept {kept} published night(s) as advisers saw them; --replace scores them again.")
+    if not nights:
+        return
+
+    data = RiskData(run)
+    cuts = data.sized(nightly_cuts(data.calendar, nights))
+    current = {night: count for night, count in cuts.groupBy("as_of").agg(F.sum("class_size")).collect()}
+    these = F.col("as_of").isin(nights)
+    if not current:
+        if published.keys() & set(nights):
+            warehouse.overwrite_unchanged(COURSE_RISK, warehouse.rows(COURSE_RISK, []), these, since)
+        run.report(f"No course with students is running {_when(nights)}, so there is nobody to score.")
+        return
+
+    parts, models = [], {}
+    for model, some in _passes(run, current):
+        with step(f"built and checked features {_when(some)}"):
+            found = data.features(cuts.where(F.col("as_of").isin(some)))
+        with step(f"scored and explained them with {model.version or 'the rule'}"):
+            parts.append(hold(scored(explained_rows(found), model)))
+        models[model.version] = model
+
+    with step("flagged, checked and stored them"):
+        recent = F.col("as_of").between(min(nights) - timedelta(NIGHTS), max(nights)) & ~these
+        rows = flagged(
+            reduce(DataFrame.unionByName, parts), warehouse.read(COURSE_RISK).where(recent), run.settings.risk.capacity
+        )
+        rows = with_top_reasons(rows).withColumns(
+            {"run_id": F.lit(run.id), "backfilled": F.col("as_of") < F.lit(newest)}
+        )
+        rows = hold(conform(rows, COURSE_RISK))
+        run.check(_for_checking(rows), COURSE_RISK)
+        counts = (
+            rows.groupBy("as_of", "method")
+            .agg(F.count("*").alias("rows"), F.count_if("at_risk").alias("flagged"))
+            .collect()
+        )
+        if sum(count.rows for count in counts) != sum(current.values()):
+            raise CheckFailed("The scores do not tie to the roster, so nothing was published.")
+        warehouse.overwrite_unchanged(COURSE_RISK, rows, these, since)
+        record_drift(run, rows, models)
+
+    last = [count for count in counts if count.as_of == max(current)]
+    methods = ", ".join(f"{count.rows:,} {count.method}" for count in sorted(last))
+    run.report(
+        (f"Scored {len(current)} nights. " if len(current) > 1 else "")
+        + f"As of {max(current)}: {current[max(current)]:,} enrolments ({methods}), {sum(c.flagged for c in last):,} at risk."
+    )
+
+
+def _has_roster(run: Run) -> bool:
+    """A site with transcripts alone has forecasts and no course risk."""
+    if not (
+        empty := [t.name for t in (inputs.TERMS, inputs.COURSES, inputs.ENROLLMENTS) if not run.warehouse.count(t)]
+    ):
+        return True
+    if empty == ["courses", "enrollments"] and run.warehouse.count(inputs.GRADES):
+        return False
+    raise UserError(
+        f"Scoring needs {' and '.join(empty)}, which no source in {run.settings.file} gave. See `ew check`."
+    )
+
+
+def _passes(run: Run, sizes: Mapping[date, int]) -> Iterator[tuple[StoredModel, list[date]]]:
+    """Groups of nights that share a model."""
+    versions = model_store.versions(run.warehouse, "risk")
+    by_model: dict[str | None, list[date]] = {}
+    for night in sorted(sizes):
+        live = model_store.live(versions, night)
+        by_model.setdefault(live.model_version if live else None, []).append(night)
+    for name, nights in by_model.items():
+        model = StoredModel(name, *model_store.load(run.warehouse, name)) if name else StoredModel()
+        at_once = max(ROWS_A_PASS // max(sizes.values()), 1)
+        for first in range(0, len(nights), at_once):
+            yield model, nights[first : first + at_once]
+
+
+def _for_checking(rows: DataFrame) -> DataFrame:
+    gap = F.abs(sum((F.col(f"contribution_{factor}") for factor in FACTORS), F.col("base_risk")) - F.col("risk"))
+    unexplained = F.when(F.col("method").isin("cr-node", "rule"), F.coalesce(gap, F.lit(1.0)))
+    return with_key_copies(rows, COURSE_RISK).withColumns(
+        {"unexplained": unexplained, "flagged": F.col("at_risk").cast("int")}
+    )
+
+
+def _when(nights: Sequence[date]) -> str:
+    return f"on {nights[0]}" if len(nights) == 1 else f"from {nights[0]} to {nights[-1]}"
