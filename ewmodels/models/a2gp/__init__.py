@@ -1,0 +1,1 @@
+"""A2GP: the grades of a coming term, from transcripts alone."""
