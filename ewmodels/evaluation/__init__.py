@@ -1,0 +1,1 @@
+"""The backtest harness that both models use: pandas and numpy, no Spark."""
