@@ -1,0 +1,118 @@
+"""Tests grade forecasts forward on one term, at its start and again with the term before it still open."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, timedelta
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ewmodels.errors import UserError
+from ewmodels.evaluation.backtest import Backtest
+from ewmodels.evaluation.grade_contenders import Coming, GradeContenders, Past
+from ewmodels.evaluation.grade_results import GradeResults, Trial
+from ewmodels.models.a2gp.training import can_train
+from ewmodels.models.a2gp.transcripts import Calendar
+from ewmodels.progress import step
+from ewmodels.reports.card_grades import grades_card, summary_lines
+from ewmodels.scoring.grade_forecast import still_registered
+from ewmodels.stages import grade_matrices as matrices
+from ewmodels.stages.metrics import store_metrics
+from ewmodels.stages.run import Run
+from ewmodels.stages.train_grades import KIND, refuse_untrainable, training_data
+
+_DAYS_BEFORE_THE_END = 30  # When students register for the next term: mid-November, in an autumn term.
+
+
+@dataclass(frozen=True)
+class Split:
+    """What a forecast made on one date could learn from, and the rows on which it is then tested."""
+
+    past: Past
+    coming: Coming
+    truth: pd.DataFrame
+
+
+def backtest(run: Run, test_term: str, terms: Sequence[str] | None, card: Path) -> None:
+    calendar = matrices.read_calendar(run)
+    term = matrices.find_term(calendar, test_term)
+    if test_term in (terms or ()):
+        raise UserError(f"--terms names the test term, {test_term}. A model cannot be tested on what it learned from.")
+    start, named = calendar.first_day(term), [matrices.find_term(calendar, term_id) for term_id in terms or ()]
+    learned_by = max([start, *(calendar.last_day(other) + timedelta(2) for other in named)])
+    with step("built and checked the grade matrices"):
+        results = term_results(run, calendar, term)
+        split = forward_split(run, calendar, term, results, terms, learned_by)
+    on_time = _try(run, split, start)
+
+    early, graded = None, split.coming.transcripts.before(term).finished_terms()
+    latest = max(graded, key=calendar.last_day)
+    as_of = max(calendar.last_day(latest) - timedelta(_DAYS_BEFORE_THE_END), calendar.first_day(latest))
+    sooner = [
+        calendar.ids[n] for n in split.past.transcripts.finished_terms() if calendar.last_day(n) + timedelta(1) < as_of
+    ]
+    if sooner and as_of < start:
+        with step(f"built them again as of {as_of}"):
+            data = training_data(run, calendar, as_of, sooner)
+            returning = split.truth[split.truth["history"] == "earlier grades"]
+            coming, truth = _as_it_stood(run, calendar, term, as_of, returning)
+        if can_train(data.transcripts):
+            early = _try(run, Split(Past(data.transcripts, data.prior_courses), coming, truth), as_of)
+
+    with step("measured them and wrote the card"):
+        overlapping = [calendar.ids[other] for other in named if calendar.last_day(other) + timedelta(1) >= start]
+        found = GradeResults.measure(test_term, on_time, early, calendar.ids[latest], overlapping)
+        grades_card(found, run.settings.grades, run.settings.simulated).write(card)
+        store_metrics(run, found.long_rows(), kind=KIND, evaluation="backtest", term_id=test_term)
+    for line in summary_lines(found):
+        run.report(line)
+    run.report(f"Model card: {card}")
+
+
+def term_results(run: Run, calendar: Calendar, term: int) -> pd.DataFrame:
+    """How each registration of the term ended, by student and course. Only the test reads it."""
+    rows = matrices.collect(run, matrices.build_matrices(run, calendar, date.max, [calendar.ids[term]]), calendar)
+    ended = rows.transcripts
+    if not ended.graded.any():
+        raise UserError(
+            f"{calendar.ids[term]} has no grades yet, so there is nothing to test on. Name an earlier term."
+        )
+    cells = np.flatnonzero(ended.finished)
+    return pd.DataFrame({"value": ended.value[cells], "failed": ended.failed[cells]}, index=rows.keys(cells))
+
+
+def forward_split(
+    run: Run, calendar: Calendar, term: int, results: pd.DataFrame, terms: Sequence[str] | None, learned_by: date
+) -> Split:
+    """Train on what had finished by `learned_by`, and test on the term as it stood on its first day."""
+    data = training_data(run, calendar, learned_by, terms)
+    refuse_untrainable(run, data, learned_by)
+    coming, truth = _as_it_stood(run, calendar, term, calendar.first_day(term), results)
+    past = coming.transcripts.before(term)
+    returning = np.isin(truth["student"], past.student[past.graded])
+    if not returning.any():
+        raise UserError(f"No student graded in {calendar.ids[term]} has an earlier grade. Name a later term.")
+    truth = truth.assign(history=np.where(returning, "earlier grades", "new student"))
+    return Split(Past(data.transcripts, data.prior_courses), coming, truth)
+
+
+def _as_it_stood(
+    run: Run, calendar: Calendar, term: int, as_of: date, results: pd.DataFrame
+) -> tuple[Coming, pd.DataFrame]:
+    """The inputs that `ew forecast` would have had, and the results of the registrations among them."""
+    found = matrices.collect(run, matrices.matrices_for_term(run, calendar, term, as_of), calendar)
+    found = matrices.Collected(still_registered(found.transcripts, term), found.student_ids)
+    registered = np.flatnonzero(found.transcripts.term == term)
+    cells = registered[found.keys(registered).isin(results.index)]
+    truth = results.loc[found.keys(cells)]
+    truth = truth.assign(student=found.transcripts.student[cells], course=truth.index.get_level_values(1))
+    return Coming(found.transcripts, term, cells), truth
+
+
+def _try(run: Run, split: Split, as_of: date) -> Trial:
+    with step(f"trained and forecast as of {as_of}"):
+        contenders, past = GradeContenders(run.settings.grades.flag_at), split.past.transcripts
+        tested = Backtest.run(contenders.all(), split.past, split.coming, split.truth)
+    learned_from = [past.calendar.ids[term] for term in past.finished_terms()]
+    return Trial(as_of, learned_from, int(past.finished.sum()), tested, contenders.curves)

@@ -1,0 +1,156 @@
+"""Forecasts a term's grades, on request or when the night finds that its inputs have changed."""
+
+import hashlib
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import TYPE_CHECKING
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.errors import UserError
+from ewmodels.features.grade_matrices import CELL_ARRAYS
+from ewmodels.models.a2gp.transcripts import Calendar, Result
+from ewmodels.progress import say, step
+from ewmodels.quality.validate import with_key_copies
+from ewmodels.runtime.session import hold
+from ewmodels.stages import grade_matrices as matrices
+from ewmodels.stages.run import Run
+from ewmodels.warehouse import model_store
+from ewmodels.warehouse.tables.grades import GRADE_FORECAST, GRADE_MATRICES
+from ewmodels.warehouse.tables.inputs import GRADES, TERMS
+
+if TYPE_CHECKING:
+    from ewmodels.models.a2gp.forecaster import Forecasts
+
+
+@dataclass(frozen=True)
+class _Inputs:
+    """All that a term's forecast depends on."""
+
+    calendar: Calendar
+    term: int
+    as_of: date
+    matrices: DataFrame
+    registrations: int
+    graded_through: int | None
+    """The latest ended term with grades; -1 if only an open term has some, and None if none has."""
+    model_version: str | None
+    checksum: str
+
+    @property
+    def term_id(self) -> str:
+        return self.calendar.ids[self.term]
+
+
+def forecast(run: Run, term_id: str, as_of: date | None) -> None:
+    calendar = matrices.read_calendar(run)
+    term = matrices.find_term(calendar, term_id)
+    inputs = _gather(run, calendar, term, as_of or min(run.settings.today(), calendar.first_day(term)))
+    if not inputs.registrations:
+        raise UserError(f"`grades` has no registration for {term_id}. Export them as rows with an empty grade.")
+    if inputs.graded_through is None:
+        raise UserError(f"No grade from before {term_id} is known as of {inputs.as_of}, so there is nothing to go on.")
+    _publish(run, inputs)
+
+
+def refresh(run: Run, as_of: date, replace: bool = False) -> bool:
+    """Forecast the coming term if its registrations, earlier grades, settings or model have changed; say if it did.
+
+    A forecast older than the term's newest is the record of what advisers saw, and stays unless `replace` is given.
+    """
+    if not (run.warehouse.count(GRADES) and run.warehouse.count(TERMS)):
+        return False
+    calendar, refreshed = matrices.read_calendar(run), False
+    for term in _coming_terms(run, calendar, as_of):
+        published = run.warehouse.read(GRADE_FORECAST).where(F.col("term_id") == calendar.ids[term])
+        checksums = {row[0]: row[1] for row in published.select("as_of", "inputs_checksum").distinct().collect()}
+        if as_of in checksums and as_of < max(checksums) and not replace:
+            continue
+        inputs = _gather(run, calendar, term, as_of)
+        standing = max((day for day in checksums if day <= as_of), default=None)
+        if inputs.graded_through is not None and inputs.checksum != checksums.get(standing):
+            _publish(run, inputs)
+            refreshed = True
+    return refreshed
+
+
+def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> list[int]:
+    """The next term that has registrations, and any that starts on the same day."""
+    ahead = [term_id for term, term_id in enumerate(calendar.ids) if calendar.first_day(term) >= as_of]
+    if not ahead:
+        return []
+    found = run.warehouse.read(GRADES).select("term_id").where(F.col("term_id").isin(ahead)).distinct().collect()
+    terms = sorted(calendar.ids.index(row.term_id) for row in found)
+    return [term for term in terms if calendar.start[term] == calendar.start[terms[0]]]
+
+
+def _gather(run: Run, calendar: Calendar, term: int, as_of: date) -> _Inputs:
+    with step("built the grade matrices"):
+        rows = matrices.matrices_for_term(run, calendar, term, as_of)
+        cells = F.arrays_zip("term_ids", "results")
+        registered = F.filter(
+            cells, lambda cell: (cell.term_ids == calendar.ids[term]) & (cell.results < int(Result.WITHDRAWN))
+        )
+        graded = F.array_distinct(F.filter(cells, lambda cell: cell.results == int(Result.GRADED)).term_ids)
+        content, registrations, graded_terms = rows.agg(
+            F.bit_xor(F.xxhash64("student_id", *CELL_ARRAYS)),
+            F.sum(F.size(registered)),
+            F.array_distinct(F.flatten(F.collect_set(graded))),
+        ).collect()[0]
+    earlier = [n for n in map(calendar.ids.index, graded_terms) if n != term]
+    through = max((n if calendar.last_day(n) < as_of else -1 for n in earlier), default=None)
+    # A model that has learned from the term itself cannot forecast it, whatever the date.
+    day_after = calendar.last_day(term) + timedelta(1)
+    usable = [v for v in model_store.versions(run.warehouse, "grades") if calendar.ids[term] not in v.terms]
+    live = model_store.live(usable, min(as_of, day_after))
+    version = live.model_version if live else None
+    dates = (calendar.start[: term + 1].tolist(), calendar.end[: term + 1].tolist())
+    described = repr((content, through, version, dates, run.settings.grades.model_dump_json()))
+    checksum = hashlib.sha256(described.encode()).hexdigest()[:16]
+    return _Inputs(calendar, term, as_of, rows, registrations or 0, through, version, checksum)
+
+
+def _publish(run: Run, inputs: _Inputs) -> None:
+    from ewmodels.scoring.grade_forecast import forecast_term
+
+    assert inputs.graded_through is not None
+    as_of, term_id = inputs.as_of, inputs.term_id
+    matrices.check_matrices(run, inputs.matrices, as_of)
+    model = _model(run, inputs)
+    with step(f"forecast {inputs.registrations:,} registrations"):
+        scale = run.settings.grades
+        rows = forecast_term(inputs.matrices, model, inputs.calendar, inputs.term, inputs.graded_through, scale)
+        marks = {"model_version": F.lit(inputs.model_version).cast("string"), "inputs_checksum": F.lit(inputs.checksum)}
+        rows = hold(matrices.stamped(run, rows.withColumns(marks), as_of))
+    with step("checked and stored the forecast"):
+        inside = F.col("predicted_grade").between(F.col("grade_low"), F.col("grade_high"))
+        on_scale = (F.col("grade_low") >= scale.min) & (F.col("grade_high") <= scale.max)
+        checked = with_key_copies(rows, GRADE_FORECAST).withColumn("grades_in_order", (inside & on_scale).cast("int"))
+        run.check(checked.withColumn("flagged", F.col("at_risk").cast("int")), GRADE_FORECAST)
+        methods = sorted(rows.groupBy("method").agg(F.count("*"), F.count_if("at_risk")).collect())
+        matrices.store(run, GRADE_MATRICES, inputs.matrices, as_of)
+        run.warehouse.overwrite(GRADE_FORECAST, rows, (F.col("as_of") == as_of) & (F.col("term_id") == term_id))
+    total, at_risk = (sum(row[column] for row in methods) for column in (1, 2))
+    run.report(
+        f"Forecast {total:,} registrations of {term_id} as of {as_of} with {inputs.model_version or 'the baseline'}: "
+        f"{at_risk:,} at risk."
+    )
+    run.report("  " + ", ".join(f"{method} {count:,}" for method, count, _ in methods))
+
+
+def _model(run: Run, inputs: _Inputs) -> "Forecasts":
+    from ewmodels.models.a2gp.baseline import Baseline
+    from ewmodels.stages.train_grades import load, refuse_wrong_scale
+
+    if inputs.model_version:
+        if model := load(run, inputs.model_version):
+            return model
+        raise UserError(
+            f"{inputs.model_version} was trained for another scale or pass mark than [grades] in {run.settings.file} "
+            "now gives. Run `ew train grades`, or put the settings back."
+        )
+    say(f"No live grade model is dated before {inputs.as_of}, so the baseline forecasts. `ew train grades` makes one.")
+    past = matrices.collect(run, inputs.matrices, inputs.calendar).transcripts.before(inputs.term)
+    refuse_wrong_scale(run, past)
+    return Baseline.fit(past)
