@@ -46,7 +46,7 @@ class Reader:
             for name, table in all_tables().items():
                 if name not in self._attached and (listing or name in sql.lower()):
                     self._attach(table)
-            return self._db.execute(sql, list(parameters)).to_arrow_reader()
+            return self._db.sql(sql, params=list(parameters) or None).to_arrow_reader()
         except duckdb.Error as error:
             raise UserError(f"{error}\n`ew sql 'show tables'` lists the tables.") from None
 
