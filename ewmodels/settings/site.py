@@ -15,6 +15,7 @@ from ewmodels.errors import UserError
 from ewmodels.settings.grades import GradeSettings
 from ewmodels.settings.risk import RiskSettings
 from ewmodels.settings.section import Section
+from ewmodels.settings.serving import PostgresSettings, PrivacySettings, RetentionSettings, SnapshotSettings
 from ewmodels.settings.sources import IngestSettings, SourceSettings
 from ewmodels.settings.spark import SparkSettings
 from ewmodels.settings.warehouse import WarehouseSettings
@@ -30,6 +31,10 @@ class Settings(Section):
     risk: RiskSettings = Field(default_factory=dict)  # type: ignore[assignment]
     grades: GradeSettings = Field(default_factory=dict)  # type: ignore[assignment]
     warehouse: WarehouseSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    postgres: PostgresSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    snapshots: SnapshotSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    privacy: PrivacySettings = Field(default_factory=dict)  # type: ignore[assignment]
+    retention: RetentionSettings = Field(default_factory=dict)  # type: ignore[assignment]
     spark: SparkSettings = Field(default_factory=dict)  # type: ignore[assignment]
     _file: Path = PrivateAttr(Path("ew.toml"))
 

@@ -1,0 +1,62 @@
+"""Deletes the raw events and published nights that are older than the site keeps."""
+
+from datetime import date, timedelta
+
+from pyspark.sql import Column
+from pyspark.sql import functions as F
+
+from ewmodels.stages.nights import newest_night
+from ewmodels.stages.run import Run
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.store import Warehouse
+from ewmodels.warehouse.tables import all_tables
+from ewmodels.warehouse.tables.grades import GRADE_FORECAST
+from ewmodels.warehouse.tables.inputs import EVENTS, TERMS
+from ewmodels.warehouse.tables.risk import COURSE_RISK
+
+PURGED_PROPERTY = "ewmodels.purged-before"
+
+
+def purged_before(warehouse: Warehouse) -> date | None:
+    """Days before this have windows and no events, so they can never be bucketed again."""
+    day = warehouse.iceberg(EVENTS).properties().get(PURGED_PROPERTY) if warehouse.exists(EVENTS) else None
+    return date.fromisoformat(day) if day else None
+
+
+def apply_retention(run: Run, dry_run: bool) -> None:
+    """Days count back from the newest night, so a site whose runs have stopped keeps what it last published."""
+    warehouse, keep = run.warehouse, run.settings.retention
+    if not (keep.event_days or keep.history_days):
+        return
+    newest = newest_night(run, warehouse.nights(COURSE_RISK)) or run.settings.today()
+    if keep.event_days and warehouse.exists(EVENTS):
+        cut = _back(newest, keep.event_days)
+        if not dry_run and cut > (purged_before(warehouse) or date.min):
+            warehouse.iceberg(EVENTS).updateProperties().set(PURGED_PROPERTY, str(cut)).commit()
+        _delete(run, EVENTS, F.col("day") < cut, cut, dry_run)
+    if keep.history_days:
+        cut = _back(newest, keep.history_days - 1)
+        for table in all_tables().values():
+            if (table.partition_by or "").startswith("as_of") and warehouse.count(table):
+                old = F.col("as_of") < cut
+                _delete(run, table, _unless_standing(run, old, cut) if table is GRADE_FORECAST else old, cut, dry_run)
+
+
+def _back(day: date, days: int) -> date:
+    return day - timedelta(min(days, (day - date(1900, 1, 1)).days))
+
+
+def _unless_standing(run: Run, old: Column, cut: date) -> Column:
+    """A forecast is made once for many nights, and serves until its term has ended."""
+    open_terms = run.warehouse.read(TERMS).where(F.col("end_date") >= cut)
+    made = run.warehouse.read(GRADE_FORECAST).where(F.col("as_of") <= cut).join(open_terms, "term_id", "left_semi")
+    for term_id, as_of in made.groupBy("term_id").agg(F.max("as_of")).collect():
+        old &= (F.col("term_id") != term_id) | (F.col("as_of") != as_of)
+    return old
+
+
+def _delete(run: Run, table: Table, old: Column, cut: date, dry_run: bool) -> None:
+    if rows := run.warehouse.read(table).where(old).count():
+        if not dry_run:
+            run.warehouse.overwrite(table, run.warehouse.rows(table, []), old)
+        run.report(f"{'Would delete' if dry_run else 'Deleted'} {rows:,} rows of {table.name} from before {cut}.")
