@@ -18,9 +18,10 @@ def execute(args: argparse.Namespace) -> None:
     sources: dict[str, Any] = {}
     for kind, path in args.source:
         name = f"{kind}{len(sources) + 1}" if kind in sources else kind
-        if "://" not in path and not Path(path).expanduser().exists():
+        address = "://" in path or path.startswith("jdbc:")
+        if not address and not Path(path).expanduser().exists():
             raise UserError(f"{path} does not exist. Give the path of the {kind} export.")
-        sources[name] = {"kind": kind, "path": path if "://" in path else str(Path(path).expanduser().resolve())}
+        sources[name] = {"kind": kind, "path": path if address else str(Path(path).expanduser().resolve())}
     values: dict[str, Any] = {"sources": sources}
     for key, text in args.set:
         *parents, name = key.split(".")
@@ -28,7 +29,7 @@ def execute(args: argparse.Namespace) -> None:
         for parent in parents:
             section = section.setdefault(parent, {})
         section[name] = _value(text)
-    print(f"Wrote {create_site(args.folder, values)}. Next: cd {args.folder} && ew ingest")
+    print(f"Wrote {create_site(args.folder, values)}. Next: cd {args.folder} && ew check && ew ingest")
 
 
 def create_site(folder: Path, values: dict[str, Any]) -> Path:

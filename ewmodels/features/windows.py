@@ -9,12 +9,6 @@ SLOT_SECONDS = 300
 SLOTS_A_BLOCK = BLOCK_SECONDS // SLOT_SECONDS
 
 
-def without_repeats(events: DataFrame) -> DataFrame:
-    """An event id counts once. Identical events with no id are real repeats."""
-    identified = F.col("event_id").isNotNull()
-    return events.where(~identified).unionByName(events.where(identified).dropDuplicates(["day", "event_id"]))
-
-
 def activity_windows(events: DataFrame, zone: str) -> DataFrame:
     slot = F.floor(local_second("occurred_at", zone) / SLOT_SECONDS)
     events = events.select(

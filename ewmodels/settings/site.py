@@ -16,7 +16,7 @@ from ewmodels.settings.grades import GradeSettings
 from ewmodels.settings.risk import RiskSettings
 from ewmodels.settings.section import Section
 from ewmodels.settings.serving import PostgresSettings, PrivacySettings, RetentionSettings, SnapshotSettings
-from ewmodels.settings.sources import IngestSettings, SourceSettings
+from ewmodels.settings.sources import SOURCE_KINDS, IngestSettings, Sources, SourceSettings
 from ewmodels.settings.spark import SparkSettings
 from ewmodels.settings.warehouse import WarehouseSettings
 
@@ -26,7 +26,7 @@ class Settings(Section):
         None, description='The institution\'s time zone, such as "America/Chicago". A site with events needs one.'
     )
     simulated: bool = Field(False, description="Labels reports as showing simulated students.")
-    sources: dict[str, SourceSettings] = {}
+    sources: Sources = {}
     ingest: IngestSettings = Field(default_factory=dict)  # type: ignore[assignment]
     risk: RiskSettings = Field(default_factory=dict)  # type: ignore[assignment]
     grades: GradeSettings = Field(default_factory=dict)  # type: ignore[assignment]
@@ -91,19 +91,21 @@ def parse(values: dict[str, Any], file: Path) -> Settings:
     try:
         settings = Settings.model_validate(values, context={"folder": file.parent})
     except ValidationError as error:
-        raise UserError(f"{file}: " + " ".join(_explain(problem) for problem in error.errors())) from None
+        raise UserError(f"{file}: " + " ".join(_explain(problem, values) for problem in error.errors())) from None
     settings._file = file
     return settings
 
 
-def _explain(problem: Any) -> str:
+def _explain(problem: Any, values: dict[str, Any]) -> str:
     *parents, name = [str(part) for part in problem["loc"]] or ["settings"]
     key = ".".join([*parents, name])
     if problem["type"] != "extra_forbidden":
         return f"`{key}`: {problem['msg'].removeprefix('Value error, ')}."
     section: Any = Settings
-    if parents:
-        section = SourceSettings if parents[0] == "sources" else Settings.model_fields[parents[0]].annotation
+    if parents[:1] == ["sources"]:
+        section = SOURCE_KINDS.get(str(values["sources"][parents[1]].get("kind")), SourceSettings)
+    elif parents:
+        section = Settings.model_fields[parents[0]].annotation
     known = list(section.model_fields)
     close = difflib.get_close_matches(name, known, 1)
     fix = f"Did you mean `{'.'.join([*parents, close[0]])}`?" if close else f"Use one of: {', '.join(known)}."

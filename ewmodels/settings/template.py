@@ -7,14 +7,14 @@ from typing import Any
 from pydantic import BaseModel
 
 from ewmodels.settings.site import Settings
-from ewmodels.settings.sources import SourceSettings
+from ewmodels.settings.sources import SOURCE_KINDS
 
 
 def render(values: dict[str, Any]) -> str:
     """The given values as live lines, and every other setting commented out with its default."""
     lines = ["# Settings of this ewmodels site. A commented line shows the default.", *_section(Settings, values)]
     for name, source in values.get("sources", {}).items():
-        lines += ["", f"[sources.{name}]", *_section(SourceSettings, source)]
+        lines += ["", f"[sources.{name}]", *_section(SOURCE_KINDS[source["kind"]], source)]
     for name, field in Settings.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
             lines += ["", f"[{name}]", *_section(field.annotation, values.get(name, {}))]

@@ -2,13 +2,14 @@
 
 import csv
 import zipfile
+from collections.abc import Mapping
 from pathlib import Path
 
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
-from ewmodels.sources.source import Delivery, SourceFile
+from ewmodels.sources.source import Delivery, Source, SourceFile
 from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, STUDENTS, SUBMISSIONS, TERMS
 
 COURSE = ("code_module", "code_presentation")
@@ -27,18 +28,15 @@ NOON = 12 * 3600
 END_OF_DAY = 24 * 3600 - 1
 
 
-class Oulad:
-    def __init__(self, name: str, path: Path, zone: str) -> None:
-        self.name, self.path, self.zone = name, path, zone
-
-    def files(self) -> list[SourceFile]:
+class Oulad(Source):
+    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
         paths = [self.path] if self.path.is_file() else [self._find(self.path, part) for part in FILES]
         return [SourceFile(f"{self.name}/{path.name}", path, "oulad") for path in paths]
 
-    def read(self, spark: SparkSession, files: list[SourceFile], scratch: Path) -> list[Delivery]:
+    def read(self, files: list[SourceFile]) -> list[Delivery]:
         """The files describe one another, so a change to any of them reloads all."""
-        folder = self._unzip(scratch) if self.path.is_file() else self.path
-        raw = {part: self._csv(spark, folder, part) for part in FILES}
+        folder = self._unzip(self.scratch) if self.path.is_file() else self.path
+        raw = {part: self._csv(folder, part) for part in FILES}
         course_id = F.concat_ws("-", *COURSE).alias("course_id")
         student_id = F.col("id_student").alias("student_id")
         term_id = F.col("code_presentation").alias("term_id")
@@ -101,7 +99,7 @@ class Oulad:
             F.col("sum_click").alias("count"),
             "problem",
         )
-        every = self.files()
+        every = self.files({})
         return [
             Delivery(table, rows.withColumn("source_file", F.lit(self._named(every, part))), every)
             for table, rows, part in (
@@ -119,7 +117,7 @@ class Oulad:
         local = (F.unix_date(_start()) + F.col(day_of_course)).cast("long") * 86400 + second
         return F.to_utc_timestamp(F.timestamp_seconds(local), self.zone)
 
-    def _csv(self, spark: SparkSession, folder: Path, part: str) -> DataFrame:
+    def _csv(self, folder: Path, part: str) -> DataFrame:
         path = self._find(folder, part)
         with path.open(encoding="utf-8-sig", newline="") as file:
             header = next(csv.reader(file), [])
@@ -128,7 +126,7 @@ class Oulad:
             raise UserError(
                 f"{path.name} in {self.path} lacks the column {', '.join(missing)}. Use OULAD as published."
             )
-        rows = spark.read.csv(str(path), ", ".join(f"`{name}` string" for name in header), header=True)
+        rows = self.spark.read.csv(str(path), ", ".join(f"`{name}` string" for name in header), header=True)
         # One published copy writes a missing value as a question mark.
         value = {name: F.nullif(F.col(name), F.lit("?")) for name in (*texts, *numbers)}
         unread = [
@@ -159,7 +157,7 @@ class Oulad:
 
     @staticmethod
     def _named(files: list[SourceFile], part: str) -> str:
-        return next((file.name for file in files if file.path.stem == part), files[0].name)
+        return next((file.name for file in files if file.local.stem == part), files[0].name)
 
 
 def _start() -> Column:

@@ -1,21 +1,39 @@
 """What ingest asks of a source."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import Generic, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
+from ewmodels.settings.sources import SourceSettings
 from ewmodels.warehouse.declaration import Table
+
+OwnSettings = TypeVar("OwnSettings", bound=SourceSettings)
 
 
 @dataclass(frozen=True)
 class SourceFile:
+    """A file, or a piece of a database that the ledger treats as one."""
+
     name: str
     """`source/path`, with the path relative to the source: the `source_file` of its rows."""
-    path: Path
+    path: Path | None
     part: str
-    """Which of the export's tables it holds."""
+    """Which of the export's tables it holds. Any log is `events`."""
+    digest: str | None = None
+    """With no path: changes whenever the rows do. None means that they are read every time."""
+
+    @property
+    def source(self) -> str:
+        return self.name.partition("/")[0]
+
+    @property
+    def local(self) -> Path:
+        assert self.path
+        return self.path
 
 
 @dataclass(frozen=True)
@@ -24,13 +42,34 @@ class Delivery:
 
     table: Table
     rows: DataFrame
-    """Any of the table's columns, and `source_file`. A row with a `problem` goes to quarantine with its `record`."""
+    """Any of the table's columns, and `source_file`. A row with a `problem` goes to quarantine with its `record`.
+
+    A `note` is counted; on an event it says why the row is not a student's activity. Events from a log have
+    `lms_user` and `lms_course` in place of the two ids.
+    """
     files: list[SourceFile]
 
 
-class Source(Protocol):
-    def files(self) -> list[SourceFile]:
-        """Every file now in the export."""
+@dataclass
+class Source(ABC, Generic[OwnSettings]):
+    settings: OwnSettings
+    spark: SparkSession
+    zone: str
+    scratch: Path
+    """A folder that lasts until the rows are stored."""
 
-    def read(self, spark: SparkSession, files: list[SourceFile], scratch: Path) -> list[Delivery]:
-        """The rows of these new or changed files. `scratch` is a folder that lasts until they are stored."""
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+    @property
+    def path(self) -> Path:
+        return Path(self.settings.path)
+
+    @abstractmethod
+    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
+        """Every file now in the export. `known` has the modification time of each that was ever loaded."""
+
+    @abstractmethod
+    def read(self, files: list[SourceFile]) -> list[Delivery]:
+        """The rows of these new or changed files."""

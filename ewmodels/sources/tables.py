@@ -1,63 +1,83 @@
-"""The input tables themselves, each as a file or a folder named for it."""
+"""The input tables themselves: files or folders named for them, or tables of a database or catalog."""
 
-from functools import reduce
+import re
+from collections.abc import Mapping
+from functools import cached_property
 from pathlib import Path
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as F
+from pyspark.sql import DataFrame
 
 from ewmodels.errors import UserError
-from ewmodels.sources.source import Delivery, SourceFile
+from ewmodels.settings.sources import TablesSettings
+from ewmodels.sources.daily import by_day, of_days
+from ewmodels.sources.reading.database import Database
+from ewmodels.sources.reading.fields import Field, declared_fields, plain_name
+from ewmodels.sources.reading.files import FileReader, data_files
+from ewmodels.sources.source import Delivery, Source, SourceFile
 from ewmodels.warehouse.declaration import Table
-from ewmodels.warehouse.tables.inputs import INPUT_TABLES, STUDENTS
+from ewmodels.warehouse.tables.inputs import EVENTS, INPUT_TABLES, STUDENTS
 
 
-class Tables:
-    def __init__(self, name: str, path: Path, zone: str) -> None:
-        self.name, self.path, self.zone = name, path, zone
-
-    def files(self) -> list[SourceFile]:
-        found = []
-        for path in sorted(self.path.rglob("*")):
-            relative = path.relative_to(self.path)
-            part = relative.parts[0].split(".")[0]
-            if part in INPUT_TABLES and path.suffix in (".csv", ".parquet"):
-                found.append(SourceFile(f"{self.name}/{relative}", path, part))
-        if not found:
-            raise UserError(f"{self.path} holds no input table. Name each file for its table, such as terms.csv.")
+class Tables(Source[TablesSettings]):
+    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
+        if isinstance(self.settings.path, Path):
+            found = [
+                SourceFile(f"{self.name}/{relative}", path, table)
+                for path, relative in data_files(self.path)
+                if (table := self.table_of(relative))
+            ]
+            where, fix = str(self.path), "Name each file or folder for its table, such as terms.csv"
+        else:
+            found = [piece for _, pieces in self._stored.values() for piece in pieces]
+            where, fix = f"`{self.settings.key}.path`", "Check the schema"
+        if not found and not known:
+            raise UserError(f"{where} holds no input table. {fix}, or set `{self.settings.key}.tables`.")
         return found
 
-    def read(self, spark: SparkSession, files: list[SourceFile], scratch: Path) -> list[Delivery]:
+    def table_of(self, relative: Path) -> str | None:
+        """`Grades.csv`, `grades_2025-10-01.csv` and anything in `grades/` are all grades."""
+        own = {plain_name(Path(self.settings.tables.get(name, name)).stem): name for name in INPUT_TABLES}
+        own.setdefault("enrolments", own.get("enrollments", ""))
+        stem = relative.parts[0].split(".")[0]
+        return own.get(plain_name(stem)) or own.get(plain_name(re.sub(r"[ _-]+\d.*", "", stem))) or None
+
+    def read(self, files: list[SourceFile]) -> list[Delivery]:
         deliveries = []
         for table in INPUT_TABLES.values():
-            if own := [file for file in files if file.part == table.name]:
-                rows = reduce(DataFrame.unionByName, [self._typed(spark, file, table) for file in own])
-                deliveries.append(Delivery(table, rows, own))
+            if not (own := [file for file in files if file.part == table.name]):
+                continue
+            if isinstance(self.settings.path, Path):
+                rows = self._reader(table).read(own, self._fields(table), "audit" if table is STUDENTS else None)
+            else:
+                rows = of_days(self._stored[table.name][0], own)
+            deliveries.append(Delivery(table, rows, own))
         return deliveries
 
-    def _typed(self, spark: SparkSession, file: SourceFile, table: Table) -> DataFrame:
-        path = str(file.path)
-        raw = spark.read.parquet(path) if path.endswith(".parquet") else spark.read.csv(path, header=True, escape='"')
-        types = dict(raw.dtypes)
-        values, problems = {}, [F.lit(None).cast("string")]
-        for column in table.supplied:
-            if column.name not in types:
-                if column.required:
-                    raise UserError(f"{file.path} has no column `{column.name}`. Add it to the export.")
+    @cached_property
+    def _stored(self) -> dict[str, tuple[DataFrame, list[SourceFile]]]:
+        """The tables that the database has, each with its pieces."""
+        tables = {}
+        for table in INPUT_TABLES.values():
+            database, own = (
+                Database(self._reader(table), self.settings),
+                self.settings.tables.get(table.name, table.name),
+            )
+            if (raw := database.table(own)) is None:
+                if table.name in self.settings.tables:
+                    raise UserError(f"There is no table `{own}`. Correct `{self.settings.key}.tables.{table.name}`.")
                 continue
-            given = F.col(column.name)
-            value = given.try_cast(column.type)
-            if column.type == "timestamp" and types[column.name] != "timestamp":
-                text = given.cast("string")
-                if column.end_of_day:
-                    value = F.when(F.length(text) == 10, value + F.expr("interval 86399 seconds")).otherwise(value)
-                value = F.when(text.rlike(r"(Z|[+-]\d\d:\d\d)$"), value).otherwise(F.to_utc_timestamp(value, self.zone))
-            values[column.name] = value
-            problems.append(F.when(given.isNotNull() & value.isNull(), f"`{column.name}` is not a {column.type}"))
-        if table is STUDENTS and (others := [name for name in types if name not in table.names]):
-            values["audit"] = F.to_json(F.struct(*others))
-        return raw.select(
-            *(value.alias(name) for name, value in values.items()),
-            F.lit(file.name).alias("source_file"),
-            F.coalesce(*problems).alias("problem"),
-        )
+            name = f"{self.name}/{own}"
+            rows = database.typed(raw, name, self._fields(table), "audit" if table is STUDENTS else None)
+            if table is EVENTS:
+                tables[table.name] = by_day(rows.persist(), name, table.name, self.zone)
+            else:
+                tables[table.name] = rows, [SourceFile(name, None, table.name)]
+        return tables
+
+    def _fields(self, table: Table) -> list[Field]:
+        fields = declared_fields(table, self.settings.columns.get(table.name, {}))
+        return [field for field in fields if field.name != "audit"]
+
+    def _reader(self, table: Table) -> FileReader:
+        fix = f"Add it, or give your name for it in `{self.settings.key}.columns.{table.name}`."
+        return FileReader(self.spark, self.settings, self.zone, fix)

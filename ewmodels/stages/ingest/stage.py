@@ -2,133 +2,122 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable
-from datetime import timedelta
-from functools import partial, reduce
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
-from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
-from ewmodels.features.clock import BLOCK_SECONDS, local_day, local_second
-from ewmodels.features.coverage import covered_days
-from ewmodels.features.latest import latest_versions
-from ewmodels.features.windows import activity_windows, without_repeats
 from ewmodels.progress import say, step
 from ewmodels.runtime.session import hold
 from ewmodels.sources.kinds import open_sources
-from ewmodels.sources.source import Delivery
+from ewmodels.sources.reading.files import stack
+from ewmodels.sources.stream import Stream
+from ewmodels.stages.ingest.events import changed_messages, rebuild_days, screened_events
+from ewmodels.stages.ingest.identities import Identities, next_identities
+from ewmodels.stages.ingest.intake import Intake
+from ewmodels.stages.ingest.keyed import Keyed
 from ewmodels.stages.ingest.ledger import Ledger
-from ewmodels.stages.ingest.screen import refuse_bad_files, with_problems
+from ewmodels.stages.ingest.screen import Screen
+from ewmodels.stages.ingest.writes import Write, Writes
 from ewmodels.stages.run import Run
-from ewmodels.warehouse.declaration import Table
-from ewmodels.warehouse.tables.ingest import EVENT_COVERAGE, QUARANTINE
-from ewmodels.warehouse.tables.inputs import ACTIVITY_WINDOWS, EVENTS, INPUT_TABLES
-
-Write = Callable[[], None]
+from ewmodels.warehouse.tables.ingest import LMS_IDENTITIES, QUARANTINE, SOURCE_FILES
+from ewmodels.warehouse.tables.inputs import COURSES, ENROLLMENTS, EVENTS, GRADES, TERMS
 
 
 def ingest(run: Run) -> None:
-    ledger = Ledger(run)
+    warehouse, settings = run.warehouse, run.settings
+    ledger = Ledger(settings, warehouse.read(SOURCE_FILES).toArrow().to_pylist(), run.id)
     with tempfile.TemporaryDirectory(prefix="ew-") as scratch:
-        deliveries: list[Delivery] = []
-        for source in open_sources(run.settings):
-            if fresh := ledger.fresh(source.files()):
-                deliveries += source.read(run.spark, fresh, Path(scratch))
-        writes: list[Write] = []
-        set_aside: list[DataFrame] = []
-        loaded: Counter[str] = Counter()
-        for table in INPUT_TABLES.values():
-            if not (parts := [delivery for delivery in deliveries if delivery.table is table]):
-                continue
-            with step(f"read and checked {table.name}"):
-                names = sorted({file.name for part in parts for file in part.files})
-                rows = reduce(DataFrame.unionByName, [with_problems(part.rows, table) for part in parts])
-                # Spark's columnar cache holds events more compactly than a checkpoint.
-                rows = _with_day(run, rows).persist() if table is EVENTS else hold(rows)
-                counts = _count(run, rows, table)
-                refuse_bad_files(counts, run.settings.ingest.max_bad_share)
-                for count in counts:
-                    loaded["set aside" if count.problem else table.name] += count.rows
-                if any(count.problem for count in counts):
-                    set_aside.append(rows.where("problem is not null").withColumn("table_name", F.lit(table.name)))
-                good = rows.where("problem is null").select(*table.names)
-                if table is EVENTS:
-                    writes += _events(run, good, names, [count for count in counts if not count.problem], ledger)
-                else:
-                    writes.append(_keyed(run, good, table, names, ledger))
-        if not loaded and not ledger.before:
+        sources = open_sources(settings, run.spark, Path(scratch))
+        intake = Intake(settings, sources, ledger, warehouse.read, Screen(settings.ingest.max_bad_share))
+        try:
+            if writes := _prepare(run, intake):
+                with step("stored them"):
+                    writes.commit()
+        finally:
+            run.spark.catalog.clearCache()
+    if ledger.after != ledger.before:
+        warehouse.overwrite(SOURCE_FILES, warehouse.rows(SOURCE_FILES, map(asdict, ledger.after.values())).coalesce(1))
+    _report(run, intake)
+
+
+def _prepare(run: Run, intake: Intake) -> Writes | None:
+    if missing := intake.missing_tables():
+        raise UserError(
+            f"No source in {run.settings.file} has the table {', '.join(missing)}. "
+            f"Add a file such as {missing[0]}.csv, or give your name for it in the source's `tables`."
+        )
+    files, with_gradebooks = intake.choose()
+    if not files:
+        return None
+    keyed = Keyed(intake)
+    with step("read and checked the tables"):
+        deliveries = intake.read(files)
+        keyed.load([delivery for delivery in deliveries if delivery.table is not EVENTS], with_gradebooks)
+        intake.screen.stop_if_refused()
+        for table, rows in keyed.tables.items():
+            if table in (TERMS, COURSES, ENROLLMENTS, GRADES) and run.warehouse.count(table) and rows.isEmpty():
+                raise UserError(
+                    f"The new export leaves `{table.name}` with no rows. Export it again. Nothing was loaded."
+                )
+            run.check(rows, table)
+
+    with step("bucketed the events"):
+        logs = [delivery for delivery in deliveries if delivery.table is EVENTS] + changed_messages(keyed)
+        logged = intake.systems or any(isinstance(source, Stream) for source in intake.sources)
+        identities = next_identities(keyed, reread=bool(logs)) if logged else None
+        events, counts = screened_events(intake, logs) if logs else (run.warehouse.rows(EVENTS, []), [])
+        intake.screen.stop_if_refused()
+        if not intake.ledger.before and not any(tally.rows for tally in intake.screen.tallies.values()):
             raise UserError(f"The sources in {run.settings.file} hold no rows. Export them again.")
-        if writes:
-            with step("stored them"):
-                for write in writes:
-                    write()
-                _quarantine(run, set_aside, sorted({file.name for part in deliveries for file in part.files}))
-    run.spark.catalog.clearCache()
-    ledger.commit()
-    if bad := loaded.pop("set aside", 0):
-        say(f"Warning: {bad:,} rows could not be used; table `quarantine` has each with its reason.")
-    run.report("Loaded " + (", ".join(f"{rows:,} {name}" for name, rows in loaded.items()) or "nothing new") + ".")
+        writes = rebuild_days(run, intake, events, counts, identities)
+    writes.main += [partial(run.warehouse.overwrite, table, rows) for table, rows in keyed.tables.items()]
+    writes.main += _quarantine(run, intake, identities)
+    if identities and identities.changed:
+        # After the events, so that an interrupted run finds the same changes again.
+        writes.last.append(partial(run.warehouse.overwrite, LMS_IDENTITIES, identities.rows))
+    if keyed.gradebooks:
+        _report_left_out(keyed)
+    return writes
 
 
-def _with_day(run: Run, events: DataFrame) -> DataFrame:
-    if not run.settings.timezone:
-        raise UserError(f'A site with events needs a time zone. Add `timezone = "Region/City"` to {run.settings.file}.')
-    return events.withColumn("day", local_day("occurred_at", run.settings.zone))
-
-
-def _count(run: Run, rows: DataFrame, table: Table) -> list[Row]:
-    groups = ["source_file", "problem", *(["day"] if table is EVENTS else [])]
-    return rows.groupBy(*groups).agg(F.count("*").alias("rows")).collect()
-
-
-def _keyed(run: Run, new: DataFrame, table: Table, files: list[str], ledger: Ledger) -> Write:
-    order = [F.lit(text) for name in files for text in (name, f"{ledger.after[name].modified_ns:020d} {name}")]
-    new = new.withColumns({"delivered": F.create_map(*order)[F.col("source_file")], "replaced": F.lit(False)})
-    stored = run.warehouse.read(table).withColumn("replaced", F.col("source_file").isin(files))
-    rows = hold(latest_versions(new.unionByName(stored), table))
-    run.check(rows, table)
-    return partial(run.warehouse.overwrite, table, rows)
-
-
-def _events(run: Run, new: DataFrame, files: list[str], counts: list[Row], ledger: Ledger) -> list[Write]:
-    warehouse, zone = run.warehouse, run.settings.zone
-    days = {day for name in files if name in ledger.before for day in ledger.before[name].days}
-    days |= {count.day for count in counts}
-    for name in files:
-        ledger.after[name].days = sorted({count.day for count in counts if count.source_file == name})
-    if not days:
+def _quarantine(run: Run, intake: Intake, identities: Identities | None) -> list[Write]:
+    if not (intake.screen.set_aside or run.warehouse.count(QUARANTINE)):
         return []
-    touched = F.col("day").isin(sorted(days))
-    run.check(new, EVENTS)
-    events = warehouse.read(EVENTS).where(touched & ~F.col("source_file").isin(files)).unionByName(new)
-    windows = hold(activity_windows(without_repeats(events), zone))
-    run.check(windows, ACTIVITY_WINDOWS)
-
-    block = F.floor(local_second("occurred_at", zone) % 86400 / BLOCK_SECONDS)
-    volumes = events.groupBy(F.substring_index("source_file", "/", 1).alias("source"), "day").agg(
-        F.sum(F.coalesce("count", F.lit(1))).alias("events"),
-        F.min(block).alias("first_block"),
-        F.max(block).alias("last_block"),
-    )
-    kept = warehouse.read(EVENT_COVERAGE).where(~touched).drop("covered")
-    coverage = [row.asDict() for row in kept.unionByName(volumes).collect()]
-    site: Counter = Counter()
-    for row in coverage:
-        site[row["day"]] += row["events"]
-    covered = covered_days(site, max(days | site.keys()) + timedelta(1), run.settings.ingest)
-    flagged = warehouse.rows(EVENT_COVERAGE, [row | {"covered": row["day"] in covered} for row in coverage])
-    return [
-        partial(warehouse.overwrite, EVENTS, events, touched),
-        partial(warehouse.overwrite, ACTIVITY_WINDOWS, windows, touched),
-        partial(warehouse.overwrite, EVENT_COVERAGE, flagged.coalesce(1)),
-    ]
+    parts = [intake.stored(QUARANTINE).where(~F.col("source_file").isin(sorted(intake.replaced)))]
+    parts += [rows.withColumn("run_id", F.lit(run.id)) for rows in intake.screen.set_aside]
+    rows = stack(parts)
+    rows = identities.with_students(rows) if identities and "lms_user" in rows.columns else rows
+    return [partial(run.warehouse.overwrite, QUARANTINE, hold(rows.select(*QUARANTINE.names)))]
 
 
-def _quarantine(run: Run, set_aside: list[DataFrame], files: list[str]) -> None:
-    if set_aside or run.warehouse.count(QUARANTINE):
-        rows = run.warehouse.read(QUARANTINE).where(~F.col("source_file").isin(files))
-        for more in set_aside:
-            rows = rows.unionByName(more.withColumn("run_id", F.lit(run.id)), allowMissingColumns=True)
-        run.warehouse.overwrite(QUARANTINE, rows)
+def _report_left_out(keyed: Keyed) -> None:
+    for name, (_, reconciled) in keyed.gradebooks.items():
+        reasons = Counter(row.left_out for row in reconciled.courses.select("left_out").collect())
+        if not reasons.pop(None, 0):
+            say(f"Warning: {name} has no course that can be scored. `ew check` says why.")
+        elif reasons:
+            say(f"Left out {reasons.total():,} of {name}'s courses: {', '.join(sorted(reasons))}. See `ew check`.")
+
+
+def _report(run: Run, intake: Intake) -> None:
+    loaded: Counter[str] = Counter()
+    for (source, table), tally in intake.screen.tallies.items():
+        is_log = table == EVENTS.name
+        if source not in {lms.name for lms in intake.systems} or table in (
+            "events",
+            "enrollments",
+            "submissions",
+            "user_enrolments",
+            "grade_grades",
+        ):
+            loaded[table] += tally.rows - tally.problems.total() - (tally.notes.total() if is_log else 0)
+        for note, rows in {} if is_log else tally.notes.items():
+            say(f"Warning: in {rows:,} rows of {source}'s {table}, {note}.")
+    bad = sum(tally.problems.total() for tally in intake.screen.tallies.values())
+    if bad:
+        say(f"Warning: {bad:,} rows could not be used; table `quarantine` has each with its file and reason.")
+    counted = ", ".join(f"{rows:,} {name}" for name, rows in sorted(loaded.items())) or "nothing new"
+    run.report(f"Loaded {counted}." + (f" Set {bad:,} aside." if bad else ""))

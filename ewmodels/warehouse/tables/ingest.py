@@ -1,7 +1,7 @@
 """What ingest has read, and what it could not use."""
 
 from ewmodels.warehouse.declaration import Column, Table
-from ewmodels.warehouse.tables.inputs import DAY, SOURCE_FILE
+from ewmodels.warehouse.tables.inputs import DAY, EVENTS, LMS_COURSE, LMS_USER, SOURCE_FILE
 from ewmodels.warehouse.tables.operations import RUN_ID
 
 SOURCE_FILES = Table(
@@ -12,9 +12,11 @@ SOURCE_FILES = Table(
         Column("part", "string", "Which of the export's tables the file holds."),
         Column("size", "bigint", "Bytes."),
         Column("modified_ns", "bigint", "Modification time, in nanoseconds since 1970."),
-        Column("digest", "string", "SHA-256 of the content."),
+        Column("digest", "string", "SHA-256 of the content, uncompressed."),
+        Column("settings", "string", "A digest of the settings it was read with."),
         Column("copy_of", "string", "The file with the same content, for whose sake this one was skipped."),
         Column("days", "array<date>", "The days of its events."),
+        Column("merged", "boolean", "Whether its events may stand in for the same ones in other files."),
         Column("timezone", "string", "The time zone it was read in."),
         RUN_ID,
     ),
@@ -23,13 +25,13 @@ SOURCE_FILES = Table(
 
 EVENT_COVERAGE = Table(
     "event_coverage",
-    "One row a source and day with events. Features treat a day that is absent or not covered as unknown, not silent.",
+    "One row a source and day with views. Features treat a day that is absent or not covered as unknown, not silent.",
     (
         Column("source", "string", "The source's name in the settings.", required=True),
         DAY,
-        Column("events", "bigint", "Events that day."),
-        Column("first_block", "int", "The first four-hour block with an event."),
-        Column("last_block", "int", "The last four-hour block with an event."),
+        Column("events", "bigint", "Views that day."),
+        Column("first_block", "int", "The first four-hour block with a view."),
+        Column("last_block", "int", "The last four-hour block with a view."),
         Column("covered", "boolean", "Whether the site's volume, or the settings, show the day as a usual one."),
     ),
     key=("source", "day"),
@@ -39,11 +41,36 @@ QUARANTINE = Table(
     "quarantine",
     "Rows that could not be read, kept with the reason.",
     (
-        Column("table_name", "string", "The input table it was meant for."),
+        Column("table_name", "string", "The table it was meant for."),
         SOURCE_FILE,
         Column("student_id", "string", "The student, where the row names one."),
         Column("problem", "string", "Why it was set aside."),
         Column("record", "string", "The row as it was read, as JSON."),
         RUN_ID,
     ),
+)
+
+KNOWN_STUDENT = Column("student_id", "string", "The student, where the user is known to be one.")
+
+LMS_IDENTITIES = Table(
+    "lms_identities",
+    "One row a user and course of a log: the enrolment that their events belong to. Both ids are empty for staff.",
+    (LMS_USER, LMS_COURSE, KNOWN_STUDENT, Column("course_id", "string", "The course.")),
+    key=("lms_user", "lms_course"),
+)
+
+HELD_EVENTS = Table(
+    "held_events",
+    "Events that match no enrolment. They move to `events` when the roster catches up.",
+    (
+        KNOWN_STUDENT,
+        LMS_USER,
+        LMS_COURSE,
+        EVENTS.column("occurred_at"),
+        Column("kind", "string", "As in `events`; `void` cancels the event that has this id."),
+        EVENTS.column("event_id"),
+        DAY,
+        SOURCE_FILE,
+    ),
+    partition_by="day",
 )

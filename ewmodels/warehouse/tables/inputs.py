@@ -9,6 +9,8 @@ COURSE_CODE = Column("course_code", "string", "The course's code, the same in ev
 ASSIGNMENT_ID = Column("assignment_id", "string", "The assignment.", required=True)
 SOURCE_FILE = Column("source_file", "string", "The source and file that the row came from.", derived=True)
 DELIVERED = Column("delivered", "string", "Orders the files that hold a key; the greatest wins.", derived=True)
+LMS_USER = Column("lms_user", "string", "The user as the export names them, after the source's name.", derived=True)
+LMS_COURSE = Column("lms_course", "string", "The course as the export names it.", derived=True)
 DAY = Column("day", "date", "The day in the institution's time zone.", required=True, derived=True)
 
 TERMS = Table(
@@ -63,7 +65,7 @@ ENROLLMENTS = Table(
 
 EVENTS = Table(
     "events",
-    "One row a click or message, as each file gave it. Repeated event ids are dropped when windows are built.",
+    "One row a click or message. An event id is kept once.",
     (
         STUDENT_ID,
         COURSE_ID,
@@ -73,6 +75,8 @@ EVENTS = Table(
         Column("event_id", "string", "The export's own id for the event."),
         DAY,
         SOURCE_FILE,
+        LMS_USER,
+        LMS_COURSE,
     ),
     partition_by="day",
 )
@@ -144,8 +148,22 @@ STUDENTS = Table(
     key=("student_id",),
 )
 
+CROSSWALK = Table(
+    "crosswalk",
+    "One row an LMS section or course: what the registrar calls it.",
+    (
+        Column("section_id", "string", "The SIS id of a section, or of a whole course.", required=True),
+        TERM_ID,
+        COURSE_CODE,
+        SOURCE_FILE,
+        DELIVERED,
+    ),
+    key=("section_id",),
+)
+
 INPUT_TABLES = {
-    table.name: table for table in (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES, STUDENTS, EVENTS)
+    table.name: table
+    for table in (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES, STUDENTS, CROSSWALK, EVENTS)
 }
 
 ACTIVITY_WINDOWS = Table(

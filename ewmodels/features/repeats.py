@@ -1,0 +1,52 @@
+"""Tells an event that was delivered twice from one that happened twice."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+SUSPECT_SHARE, SUSPECT_ROWS = 0.1, 2
+
+
+def source_name() -> Column:
+    return F.substring_index("source_file", "/", 1)
+
+
+def without_repeats(events: DataFrame, merge: Column | None = None) -> DataFrame:
+    """A source's event id counts once a day, at its earliest time, whatever order the files came in.
+
+    Identical events with no id are real repeats. Where `merge` holds, the file with most of them counts.
+    """
+    identity = F.when(
+        F.col("event_id").isNotNull(), F.concat_ws("/", source_name(), F.col("kind").eqNullSafe("void"), "event_id")
+    )
+    known = F.col("event_id").isNotNull()
+    if merge is not None:
+        known |= merge
+        copy = F.row_number().over(Window.partitionBy("day", "source_file", _content()).orderBy("event_id"))
+        identity = F.coalesce(identity, F.concat_ws("-", _content(), copy))
+    order = Window.partitionBy("day", "identity").orderBy("occurred_at", F.desc("source_file"), "lms_user", _content())
+    first = events.where(known).withColumn("identity", identity).withColumn("place", F.row_number().over(order))
+    return events.where(~known).unionByName(first.where("place = 1").select(*events.columns))
+
+
+def suspected_overlaps(events: DataFrame, one_in: int = 1) -> DataFrame:
+    """day, source_file, other, share: files that have many of a day's id-less events in common with another.
+
+    `one_in` samples by content, so a sampled event is seen in every file that has it.
+    """
+    sample = events.where(F.col("event_id").isNull() & (F.pmod(_content(), F.lit(one_in)) == 0))
+    holders = sample.groupBy("day", _content()).agg(F.collect_set("source_file").alias("files"))
+    other = F.array_max(F.array_remove("files", F.col("source_file")))
+    return (
+        holders.select("day", "files", F.explode("files").alias("source_file"))
+        .groupBy("day", "source_file")
+        .agg(
+            F.max(other).alias("other"), F.count(other).alias("shared"), (F.count(other) / F.count("*")).alias("share")
+        )
+        .where((F.col("shared") >= SUSPECT_ROWS) & (F.col("share") >= SUSPECT_SHARE))
+    )
+
+
+def _content() -> Column:
+    return F.xxhash64(
+        "student_id", "course_id", "occurred_at", F.coalesce("kind", F.lit("view")), F.coalesce("count", F.lit(1))
+    )

@@ -1,0 +1,241 @@
+"""Writes a college as dumps of Moodle's tables, with the rows that a reader must drop."""
+
+from collections.abc import Iterator
+from datetime import date
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from ewmodels.simulator.college import College
+from ewmodels.simulator.lms import ADMINISTRATOR, Records, records, rows_of, together
+
+STUDENT_ROLE, TEACHER_ROLE = 9, 3  # a site may have replaced the stock student role, 5
+ROOT = 9  # a course's top grade category follows its three groups
+Table = tuple[str, pd.DataFrame]
+
+
+def write_moodle(college: College, folder: Path, *, before: date | None = None) -> None:
+    """Write each table as `mdl_NAME.csv`, as known at 00:00 on `before`."""
+    known = records(college, before)
+    events = pd.concat([known.numbered(table) for _, table in college.events(before)], ignore_index=True)
+    folder.mkdir(parents=True, exist_ok=True)
+    tables = (*_roster(known), *_gradebook(known), *_activities(known), *_messages(events), _log(known, events))
+    for name, rows in tables:
+        whole = {
+            c: "Int64" for c in rows.select_dtypes(float) if not c.startswith(("final", "grade", "aggregationcoef"))
+        }
+        rows.astype(whole).to_csv(folder / f"mdl_{name}.csv", index=False)
+
+
+def _roster(known: Records) -> Iterator[Table]:
+    courses, units = known.courses, known.courses.drop_duplicates("unit")
+    yield "user", rows_of(id=known.users.values, idnumber=known.users.index)
+    yield "course_categories", rows_of(id=units.unit, name=units.department)
+    taught = rows_of(
+        id=courses.course,
+        category=courses.unit,
+        shortname=courses.course_code,
+        fullname=courses.title,
+        idnumber=courses.course_id,
+        startdate=courses.opens,
+        enddate=courses.closes,
+    )
+    yield (
+        "course",
+        together(rows_of(id=[1], category=0, shortname="Home", startdate=0, enddate=0), taught).assign(visible=1),
+    )
+    yield "enrol", rows_of(id=courses.course, courseid=courses.course, enrol="database", status=0)
+    yield "role", rows_of(id=[TEACHER_ROLE, STUDENT_ROLE], archetype=["editingteacher", "student"])
+    yield "context", rows_of(id=courses.course + 1000, contextlevel=50, instanceid=courses.course)
+    students = known.enrollments[~_unenrolled(known.enrollments)]
+    members = together(
+        rows_of(
+            userid=students.user,
+            course=students.course,
+            roleid=STUDENT_ROLE,
+            status=students.dropped_at.notna().astype(int),
+            timecreated=students.enrolled_at,
+            timemodified=students.dropped_at.fillna(students.enrolled_at),
+        ),
+        rows_of(
+            userid=courses.teacher, course=courses.course, roleid=TEACHER_ROLE, status=0, timecreated=0, timemodified=0
+        ),
+    )
+    yield (
+        "user_enrolments",
+        members.drop(columns="roleid").rename(columns={"course": "enrolid"}).assign(timestart=0, timeend=0),
+    )
+    yield "role_assignments", rows_of(userid=members.userid, roleid=members.roleid, contextid=members.course + 1000)
+
+
+def _gradebook(known: Records) -> Iterator[Table]:
+    """A weighted mean of categories, each a simple weighted mean of its items."""
+    groups, work, course = known.groups, known.assignments, known.courses.course
+    yield (
+        "grade_categories",
+        together(
+            rows_of(id=course * 10 + ROOT, aggregation=10),
+            rows_of(id=groups.group_number, parent=groups.course * 10 + ROOT, aggregation=11),
+        ),
+    )
+    items = together(
+        rows_of(
+            id=work.assignment,
+            courseid=work.course,
+            categoryid=work.group_number,
+            itemtype="mod",
+            itemmodule=np.where(work.group == "Quizzes", "quiz", "assign"),
+            iteminstance=work.assignment,
+            grademax=work.points_possible,
+            aggregationcoef=0.0,
+        ),
+        rows_of(
+            id=10**8 + groups.group_number,
+            courseid=groups.course,
+            itemtype="category",
+            iteminstance=groups.group_number,
+            grademax=100.0,
+            aggregationcoef=groups.weight,
+        ),
+        rows_of(id=10**9 + course, courseid=course, itemtype="course", iteminstance=course * 10 + ROOT, grademax=100.0),
+    )
+    yield "grade_items", items.assign(gradetype=1, grademin=0.0, hidden=0)
+
+    rows, students = known.submissions, known.enrollments
+    unposted = rows.submitted_at.notna() & rows.posted_at.isna()
+    grades = together(
+        rows_of(
+            itemid=rows.assignment,
+            userid=rows.user,
+            finalgrade=rows.score.mask(unposted, 1.0),
+            hidden=unposted.astype(int),
+            excluded=rows.enrolled_at.where(rows.excused, 0),
+            timemodified=rows.posted_at,
+            erased=_unenrolled(rows),
+        ),
+        rows_of(
+            itemid=10**9 + students.course,
+            userid=students.user,
+            finalgrade=students.final_score,
+            hidden=0,
+            excluded=0,
+            timemodified=students.posted_at,
+            erased=_unenrolled(students),
+        ),
+    )
+    erased = grades.pop("erased")
+    yield "grade_grades", grades[~erased]
+    yield (
+        "grade_grades_history",
+        together(grades[erased].assign(action=2), grades[erased].assign(action=3, timemodified=known.cut - 1)),
+    )
+
+
+def _activities(known: Records) -> Iterator[Table]:
+    work, rows = known.assignments, known.submissions
+    quiz, tried = work[work.group == "Quizzes"], rows[rows.group == "Quizzes"]
+    assign, written = work[work.group != "Quizzes"], rows[rows.group == "Homework"]
+    yield (
+        "assign",
+        rows_of(
+            id=assign.assignment,
+            course=assign.course,
+            duedate=assign.due_at,
+            nosubmissions=(assign.group == "Exams").astype(int),
+        ),
+    )
+    yield "quiz", rows_of(id=quiz.assignment, course=quiz.course, timeclose=quiz.due_at)
+    # Opening an assignment makes a row, and so does starting a quiz.
+    yield (
+        "assign_submission",
+        rows_of(
+            assignment=written.assignment,
+            userid=written.user,
+            groupid=0,
+            status=np.where(written.submitted_at.notna(), "submitted", np.where(written.user % 2, "new", "draft")),
+            timemodified=written.submitted_at.fillna(written.enrolled_at),
+        ),
+    )
+    state = np.where(tried.submitted_at.notna(), "finished", "abandoned")
+    yield (
+        "quiz_attempts",
+        rows_of(
+            quiz=tried.assignment, userid=tried.user, state=state, preview=0, timefinish=tried.submitted_at.fillna(0)
+        ),
+    )
+    yield (
+        "assign_user_flags",
+        rows_of(assignment=written.assignment, userid=written.user, extensionduedate=written.extended_to.fillna(0)),
+    )
+    longer = tried[tried.extended_to.notna()]
+    yield (
+        "quiz_overrides",
+        rows_of(quiz=longer.assignment, userid=longer.user, groupid=np.nan, timeclose=longer.extended_to),
+    )
+
+
+def _messages(events: pd.DataFrame) -> Iterator[Table]:
+    sent = events[events.kind != "view"]
+    conversation = sent.course * 10**7 + sent.user
+    author = sent.user.where(sent.kind == "student_message", sent.teacher)
+    yield (
+        "messages",
+        rows_of(id=np.arange(len(sent)) + 1, useridfrom=author, conversationid=conversation, timecreated=sent["at"]),
+    )
+    yield "message_conversations", rows_of(id=conversation.unique(), type=1)
+    yield (
+        "message_conversation_members",
+        together(
+            *(rows_of(conversationid=conversation, userid=user) for user in (sent.user, sent.teacher))
+        ).drop_duplicates(),
+    )
+
+
+def _log(known: Records, events: pd.DataFrame) -> Table:
+    def logged(target: str, action: str, **columns: object) -> pd.DataFrame:
+        return rows_of(**columns, eventname=f"\\core\\event\\{target}_{action}", target=target, action=action)
+
+    seen, joined = events[events.kind == "view"], known.enrollments
+    views = logged(
+        "course",
+        "viewed",
+        userid=seen.user,
+        courseid=seen.course,
+        timecreated=seen["at"],
+        origin=np.where(seen.user % 3, "web", "ws"),
+    )
+    left = joined[_unenrolled(joined)]
+    leaving = {
+        "userid": ADMINISTRATOR,
+        "relateduserid": left.user,
+        "courseid": left.course,
+        "timecreated": left.dropped_at,
+        "origin": "cli",
+    }
+    some = [views[views.timecreated % 40 == remainder] for remainder in range(4)]
+    rows = together(
+        views,
+        logged(
+            "user_enrolment",
+            "created",
+            userid=ADMINISTRATOR,
+            relateduserid=joined.user,
+            courseid=joined.course,
+            timecreated=joined.enrolled_at,
+            origin="cli",
+        ),
+        logged("role", "unassigned", **leaving, objectid=STUDENT_ROLE),
+        logged("user_enrolment", "deleted", **leaving),
+        some[0].assign(realuserid=ADMINISTRATOR),
+        some[1].assign(origin="cli"),
+        some[2].assign(userid=some[2].courseid.map(known.courses.set_index("course").teacher)),
+        some[3].assign(eventname="\\core\\event\\user_loggedin", target="user", action="loggedin", courseid=0),
+    ).sort_values("timecreated", kind="stable")
+    rows.insert(0, "id", np.arange(len(rows)) + 1)
+    return "logstore_standard_log", rows
+
+
+def _unenrolled(rows: pd.DataFrame) -> pd.Series:
+    """Half of the leavers are unenrolled, which erases them; the rest are suspended."""
+    return rows.dropped_at.notna() & (rows.user % 2 == 1)

@@ -1,0 +1,37 @@
+"""Replays a table's snapshots and increments."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+SHARD_SIZE = 10**13
+
+
+def local_id(own_id: Column, shard: int | None) -> Column:
+    """A global id is shard x 10^13 + local id. Only our own shard is stripped: another's user 7 is someone else."""
+    if not shard:
+        return own_id
+    offset = shard * SHARD_SIZE
+    return F.when(own_id.between(offset, offset + SHARD_SIZE - 1), own_id - offset).otherwise(own_id)
+
+
+def with_local_ids(rows: DataFrame, shard: int | None) -> DataFrame:
+    ids = [name for name, kind in rows.dtypes if kind == "bigint" and (name == "id" or name.endswith("_id"))]
+    return rows.withColumns({name: local_id(F.col(name), shard) for name in ids})
+
+
+def live_versions(rows: DataFrame, several_snapshots: bool = True) -> DataFrame:
+    """Every version of each row that still exists, with `newest` true on its last.
+
+    `snapshot` is empty in an increment, and otherwise orders the snapshot jobs by when they were written. A snapshot
+    has no deletes, so the newest one also removes every row that it lacks and that has not changed since.
+    """
+    key = Window.partitionBy("id").orderBy(F.col("ts").desc_nulls_last(), F.col("snapshot").desc_nulls_last(), "action")
+    whole = key.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
+    alive = ~F.first("action").over(whole).eqNullSafe("D")
+    if several_snapshots:
+        taken = rows.where("snapshot is not null").agg(F.max(F.struct("ts", "snapshot")).alias("taken"))
+        rows = rows.crossJoin(F.broadcast(taken))
+        vouched = (F.col("snapshot") == F.col("taken.snapshot")) | (F.col("ts") > F.col("taken.ts"))
+        alive &= F.col("taken").isNull() | F.coalesce(F.max(vouched).over(whole), F.lit(False))
+    marked = rows.withColumns({"alive": alive, "newest": F.row_number().over(key) == 1})
+    return marked.where(F.col("alive") & ~F.col("action").eqNullSafe("D")).drop("alive", "taken")

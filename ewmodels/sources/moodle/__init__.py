@@ -1,0 +1,1 @@
+"""Moodle, from its database or from dumps of its tables."""

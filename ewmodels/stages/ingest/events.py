@@ -1,0 +1,170 @@
+"""Rebuilds the events and windows of the days that a delivery touches, and of no other."""
+
+from collections import Counter
+from datetime import date, timedelta
+from functools import partial
+
+from pyspark.sql import DataFrame, Row
+from pyspark.sql import functions as F
+
+from ewmodels.errors import UserError
+from ewmodels.features.clock import local_day
+from ewmodels.features.coverage import covered_days
+from ewmodels.features.repeats import source_name, suspected_overlaps, without_repeats
+from ewmodels.features.windows import activity_windows
+from ewmodels.runtime.session import hold
+from ewmodels.sources.daily import by_day, of_days
+from ewmodels.sources.kinds import need_timezone
+from ewmodels.sources.reading.files import stack
+from ewmodels.sources.source import Delivery, SourceFile
+from ewmodels.stages.ingest.identities import Identities
+from ewmodels.stages.ingest.intake import Intake
+from ewmodels.stages.ingest.keyed import Keyed
+from ewmodels.stages.ingest.screen import with_problems
+from ewmodels.stages.ingest.writes import Write, Writes
+from ewmodels.stages.run import Run
+from ewmodels.warehouse.store import conform
+from ewmodels.warehouse.tables.ingest import EVENT_COVERAGE, HELD_EVENTS
+from ewmodels.warehouse.tables.inputs import ACTIVITY_WINDOWS, EVENTS
+
+OVERLAP_SAMPLE = 1_000_000
+
+
+def changed_messages(keyed: Keyed) -> list[Delivery]:
+    """An LMS's messages are derived whole, and only the days that differ are loaded."""
+    intake, deliveries = keyed.intake, []
+    for name, (book, _) in keyed.gradebooks.items():
+        rows, pieces = by_day(hold(book.messages), f"{name}/messages", "events", intake.settings.zone)
+        emptied = {piece for piece in intake.ledger.known(name) if piece.startswith(f"{name}/messages/2")}
+        pieces += [SourceFile(piece, None, "events", "none") for piece in emptied - {piece.name for piece in pieces}]
+        if fresh := intake.ledger.fresh(pieces):
+            intake.replaced |= {piece.name for piece in fresh}
+            deliveries.append(Delivery(EVENTS, of_days(rows, fresh), fresh))
+    return deliveries
+
+
+def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFrame, list[Row]]:
+    """The usable events, and their counts by file and day."""
+    need_timezone(intake.settings)
+    parts = []
+    for delivery in deliveries:
+        rows = with_problems(delivery.rows, EVENTS).withColumn("day", local_day("occurred_at", intake.settings.zone))
+        # Plain Parquet is read again faster than it is cached.
+        as_stored = "lms_user" not in delivery.rows.columns and all(
+            file.name.endswith(".parquet") for file in delivery.files
+        )
+        parts.append(rows if as_stored else rows.persist())
+    rows = stack(parts).withColumn("table_name", F.lit(EVENTS.name))
+    counts = intake.screen.count(
+        rows, "day", F.col("event_id").isNotNull().alias("identified"), F.col("kind").eqNullSafe("void").alias("void")
+    )
+    kept = F.col("problem").isNull() & F.col("note").isNull()
+    return rows.where(kept).select(*EVENTS.names), counts
+
+
+def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], identities: Identities | None) -> Writes:
+    """Checks the touched days' events and windows, and returns the writes that store them."""
+    warehouse, ledger, overlap = run.warehouse, intake.ledger, run.settings.ingest.overlap
+    days = {day for name in intake.replaced & ledger.before.keys() for day in ledger.before[name].days}
+    days |= {count.day for count in counts} | (identities.days if identities else set())
+    _record_days(intake, counts)
+    kept = ~F.col("source_file").isin(sorted(intake.replaced))
+    voids = None
+    if any(source.kind == "xapi" for source in run.settings.sources.values()):
+        voids = stack([intake.stored(HELD_EVENTS).where(kept), new]).where("kind = 'void'").select("event_id")
+        if any(count.void for count in counts):
+            cancelled = intake.stored(EVENTS).join(new.where("kind = 'void'"), "event_id", "left_semi")
+            days |= {row.day for row in cancelled.select("day").distinct().collect()}
+    if not days:
+        return Writes()
+
+    touched = F.col("day").isin(sorted(days))
+    stored = [intake.stored(table).where(touched & kept) for table in (EVENTS, HELD_EVENTS)[: 2 if identities else 1]]
+    events = conform(stack([new, *stored]), EVENTS)
+    holders = Counter(day for entry in ledger.after.values() for day in entry.days)
+    shared = sorted({count.day for count in counts if not count.identified and holders[count.day] > 1})
+    if shared and overlap == "stop":
+        _refuse_overlap(events, shared, sum(count.rows for count in counts))
+    merge = F.col("day").isin(shared) if shared and overlap == "merge" else None
+    deduplicated = bool(identities) or merge is not None or any(count.identified for count in counts)
+    if deduplicated:
+        events = without_repeats(events, merge)
+    if voids is not None:
+        events = events.join(
+            voids.selectExpr("event_id as voided"),
+            (F.col("event_id") == F.col("voided")) & (F.col("kind") != "void"),
+            "left_anti",
+        )
+
+    before: list[Write] = []
+    after: list[Write] = []
+    if identities:
+        events = hold(identities.resolve(events))
+        held = identities.with_students(events.where("match = 'none'"))
+        events = events.where("match = 'enrolled'")
+        after.append(partial(warehouse.overwrite, HELD_EVENTS, held, touched))
+        if identities.lost_some:
+            # An event that changes tables is in both for a moment, never in neither.
+            before.append(partial(warehouse.append, HELD_EVENTS, held))
+    elif deduplicated:
+        events = hold(events)
+    run.check(events, EVENTS)
+    windows = hold(activity_windows(events, run.settings.zone))
+    run.check(windows, ACTIVITY_WINDOWS)
+    coverage = _coverage(run, intake, events, windows, days)
+
+    # Files that each hold a day or two are already laid out as the table is, and need no shuffle.
+    laid_out = not deduplicated and len(counts) <= 3 * len({count.source_file for count in counts})
+
+    def write_events() -> None:
+        warehouse.writer(EVENTS, events).option("distribution-mode", "none" if laid_out else "hash").overwrite(touched)
+
+    main: list[Write] = [
+        write_events,
+        partial(warehouse.overwrite, ACTIVITY_WINDOWS, windows, touched),
+        partial(warehouse.overwrite, EVENT_COVERAGE, coverage),
+    ]
+    return Writes(before, main, after)
+
+
+def _record_days(intake: Intake, counts: list[Row]) -> None:
+    entries = intake.ledger.after
+    for name in intake.replaced & entries.keys():
+        entries[name].days, entries[name].merged = [], False
+    for count in sorted(counts, key=lambda count: count.day):
+        entry = entries[count.source_file]
+        entry.days += [] if entry.days[-1:] == [count.day] else [count.day]
+        entry.merged |= bool(count.identified or intake.settings.ingest.overlap == "merge")
+
+
+def _refuse_overlap(events: DataFrame, days: list[date], rows: int) -> None:
+    suspects = suspected_overlaps(events.where(F.col("day").isin(days)), rows // OVERLAP_SAMPLE + 1)
+    for found in suspects.orderBy(F.desc("share"), "day", "source_file").take(1):
+        raise UserError(
+            f"{found.share:.0%} of the events of {found.day} in {found.source_file} are also in {found.other}, and "
+            'have no `event_id`. Set `ingest.overlap` to "merge" if the exports overlap, or to "add" if the '
+            "events are real repeats. Nothing was loaded."
+        )
+
+
+def _coverage(run: Run, intake: Intake, events: DataFrame, windows: DataFrame, days: set[date]) -> DataFrame:
+    """Only views count: an LMS keeps its messages for years after its logs are gone."""
+    sources = sorted({entry.source for entry in intake.ledger.after.values() if not days.isdisjoint(entry.days)})
+    volumes = [intake.stored(EVENT_COVERAGE).where(~F.col("day").isin(sorted(days))).drop("covered")]
+    for name in sources:
+        own = windows if len(sources) == 1 else activity_windows(events.where(source_name() == name), run.settings.zone)
+        volumes.append(
+            own.where("page_views > 0")
+            .groupBy(F.lit(name).alias("source"), "day")
+            .agg(
+                F.sum("page_views").alias("events"),
+                F.min("block").alias("first_block"),
+                F.max("block").alias("last_block"),
+            )
+        )
+    rows = [row.asDict() for row in stack(volumes).collect()]
+    site: Counter[date] = Counter()
+    for row in rows:
+        site[row["day"]] += row["events"]
+    covered = covered_days(site, max(days | site.keys()) + timedelta(1), run.settings.ingest)
+    return run.warehouse.rows(EVENT_COVERAGE, [row | {"covered": row["day"] in covered} for row in rows]).coalesce(1)

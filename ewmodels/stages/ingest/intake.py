@@ -1,0 +1,86 @@
+"""Chooses what to read, and reads it. Writes nothing, so `ew check` does the same on an empty ledger."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TypeVar
+
+from pyspark.sql import DataFrame
+
+from ewmodels.settings.site import Settings
+from ewmodels.sources.lms import Lms
+from ewmodels.sources.source import Delivery, Source, SourceFile
+from ewmodels.stages.ingest.ledger import Ledger
+from ewmodels.stages.ingest.screen import Screen
+from ewmodels.warehouse.declaration import Table
+
+REGISTRAR_PARTS = ("terms", "courses", "enrollments", "crosswalk")
+NEEDS = {
+    "courses": ("terms", "enrollments"),
+    "enrollments": ("terms", "courses"),
+    "grades": ("terms",),
+    "submissions": ("assignments",),
+}
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
+    """A small Spark job spends most of its time being planned, so several overlap well."""
+    with ThreadPoolExecutor(4) as pool:
+        return list(pool.map(work, items))
+
+
+@dataclass
+class Intake:
+    settings: Settings
+    sources: list[Source]
+    ledger: Ledger
+    stored: Callable[[Table], DataFrame]
+    screen: Screen
+    replaced: set[str] = field(default_factory=set)
+    """Every `source_file` whose earlier rows give way."""
+
+    @cached_property
+    def present(self) -> dict[str, list[SourceFile]]:
+        return {source.name: source.files(self.ledger.known(source.name)) for source in self.sources}
+
+    @property
+    def systems(self) -> list[Lms]:
+        return [source for source in self.sources if isinstance(source, Lms)]
+
+    def missing_tables(self) -> list[str]:
+        """The input tables that others need, and that no source has or ever had."""
+        if self.systems:
+            return []
+        parts = {file.part for files in self.present.values() for file in files}
+        parts |= {entry.part for entry in self.ledger.before.values()}
+        return sorted({needed for part in parts for needed in NEEDS.get(part, ())} - parts)
+
+    def choose(self) -> tuple[list[SourceFile], bool]:
+        """The files to read, and whether each LMS's gradebook is to be derived afresh."""
+        files = [file for files in self.present.values() for file in files]
+        fresh = self.ledger.fresh(files)
+        logs_matter = {lms.name for lms in self.systems if lms.roster_in_log}
+        own = {lms.name for lms in self.systems}
+
+        def in_gradebook(file: SourceFile) -> bool:
+            return file.part != "events" if file.source in own else file.part in REGISTRAR_PARTS
+
+        due = bool(own) and any(
+            in_gradebook(file) or file.part == "grades" or file.source in logs_matter for file in fresh
+        )
+        # A stored enrolment blends the LMS's word with the registrar's, so both are read again.
+        chosen = set(fresh) | {file for file in files if due and in_gradebook(file)}
+        return [file for file in files if file in chosen], due
+
+    def read(self, files: list[SourceFile]) -> list[Delivery]:
+        self.replaced |= {file.name for file in files} | self.ledger.superseded
+        deliveries = []
+        for source in self.sources:
+            own = [file for file in files if file.source == source.name and not self.ledger.is_copy(file)]
+            deliveries += source.read(own) if own else []
+        self.replaced |= {file.name for delivery in deliveries for file in delivery.files}
+        return deliveries

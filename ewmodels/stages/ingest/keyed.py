@@ -1,0 +1,144 @@
+"""The next contents of the input tables that have a key: all but `events`."""
+
+from dataclasses import dataclass, field
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.features.latest import latest_versions
+from ewmodels.features.repeats import source_name
+from ewmodels.runtime.session import hold
+from ewmodels.sources.lms import Gradebook, Lms, scoped
+from ewmodels.sources.reading.files import stack
+from ewmodels.sources.registrar import Reconciled, Registrar, reconcile, with_registrars_word, withdrawals
+from ewmodels.sources.source import Delivery
+from ewmodels.stages.ingest.intake import Intake, side_by_side
+from ewmodels.stages.ingest.screen import MARKS, with_problems
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.store import conform
+from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
+
+FROM_LMS = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS)
+
+
+@dataclass
+class Keyed:
+    intake: Intake
+    tables: dict[Table, DataFrame] = field(default_factory=dict)
+    """Those that change, each with a `conflicting` column."""
+    gradebooks: dict[str, tuple[Gradebook, Reconciled]] = field(default_factory=dict)
+
+    def now(self, table: Table) -> DataFrame:
+        return self.tables[table] if table in self.tables else self.intake.stored(table)
+
+    def load(self, deliveries: list[Delivery], with_gradebooks: bool) -> None:
+        """Screen every delivery before anything is derived from it."""
+        intake = self.intake
+        tables = list(dict.fromkeys(delivery.table for delivery in deliveries))
+        exports = {lms.name: lms.export(intake.present[lms.name]) for lms in intake.systems if with_gradebooks}
+        raw = {
+            ("", table.name): stack([with_problems(d.rows, table) for d in deliveries if d.table is table])
+            for table in tables
+        }
+        raw |= {(name, table): rows for name, export in exports.items() for table, rows in export.items()}
+        if not raw:
+            return
+        held = dict(zip(raw, side_by_side(hold, raw.values()), strict=True))
+        intake.screen.count(stack([_marks(rows, *key) for key, rows in held.items()]))
+        good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in held.items()}
+
+        def newest(table: Table) -> DataFrame:
+            files = [file.name for delivery in deliveries if delivery.table is table for file in delivery.files]
+            order = F.create_map(
+                *(F.lit(text) for name in files for text in (name, intake.ledger.after[name].delivered))
+            )
+            stored = self._not_from_lms(table) if exports and table in FROM_LMS[:3] else intake.stored(table)
+            return self._merged(
+                good["", table.name].withColumn("delivered", order[F.col("source_file")]), stored, table
+            )
+
+        self.tables = dict(zip(tables, side_by_side(newest, tables), strict=True))
+        if exports:
+            books = {
+                lms.name: lms.gradebook({table: good[lms.name, table] for table in exports[lms.name]})
+                for lms in intake.systems
+            }
+            given = {name for delivery in deliveries if delivery.table is ENROLLMENTS for name in delivery.rows.columns}
+            self._add_gradebooks(books, given)
+
+    def _merged(self, new: DataFrame, stored: DataFrame, table: Table) -> DataFrame:
+        stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(self.intake.replaced)))
+        return hold(
+            latest_versions(conform(new, table).withColumn("replaced", F.lit(False)).unionByName(stored), table)
+        )
+
+    def _not_from_lms(self, table: Table) -> DataFrame:
+        return self.intake.stored(table).where(~source_name().isin([lms.name for lms in self.intake.systems]))
+
+    def _add_gradebooks(self, books: dict[str, Gradebook], given: set[str]) -> None:
+        settings, systems = self.intake.settings, self.intake.systems
+        unchallenged = F.lit(False)
+        official = {
+            table: self.tables[table]
+            if table in self.tables
+            else self._not_from_lms(table).withColumn("conflicting", unchallenged)
+            for table in (TERMS, COURSES, ENROLLMENTS, CROSSWALK)
+        }
+        registrar = Registrar(official[TERMS], official[COURSES], official[CROSSWALK])
+        for lms in systems:
+            self.gradebooks[lms.name] = (
+                books[lms.name],
+                reconcile(books[lms.name], registrar, lms.settings, settings.zone, hold),
+            )
+        self.intake.replaced |= {f"{lms.name}/{table.name}" for lms in systems for table in FROM_LMS}
+
+        def derived(table: Table) -> DataFrame:
+            return stack([_as_rows(self.gradebooks[lms.name][1], lms, table) for lms in systems])
+
+        def with_lms_rows(table: Table) -> DataFrame:
+            return self._merged(derived(table), conform(self.now(table), table), table)
+
+        def single(rows: DataFrame, table: Table) -> DataFrame:
+            return latest_versions(conform(rows, table).withColumn("replaced", unchallenged), table)
+
+        aliases = stack([reconciled.aliases for _, reconciled in self.gradebooks.values()])
+        others = official[COURSES].join(aliases.selectExpr("alias as course_id"), "course_id", "left_anti")
+        courses = hold(others.unionByName(single(derived(COURSES), COURSES)))
+
+        # The registrar lists sections, where the LMS has courses.
+        renamed = official[ENROLLMENTS].join(
+            aliases.selectExpr("alias as course_id", "course_id as own"), "course_id", "left"
+        )
+        registered = single(renamed.withColumn("course_id", F.coalesce("own", "course_id")), ENROLLMENTS)
+        from_lms = single(derived(ENROLLMENTS), ENROLLMENTS)
+        codes = [code for code, meaning in settings.grades.known_codes().items() if meaning == "withdrawn"]
+        left = withdrawals(self.now(GRADES), from_lms, courses, codes, settings.zone)
+        later = {
+            TERMS: lambda: hold(official[TERMS].unionByName(single(derived(TERMS), TERMS))),
+            ENROLLMENTS: lambda: hold(with_registrars_word(from_lms, registered, given, left)),
+            ASSIGNMENTS: lambda: with_lms_rows(ASSIGNMENTS),
+            SUBMISSIONS: lambda: with_lms_rows(SUBMISSIONS),
+        }
+        self.tables |= {COURSES: courses} | dict(
+            zip(later, side_by_side(lambda make: make(), later.values()), strict=True)
+        )
+
+
+def _as_rows(reconciled: Reconciled, lms: Lms, table: Table) -> DataFrame:
+    """An LMS's rows rank below any file's."""
+    rows: DataFrame = getattr(reconciled, table.name)
+    version = F.col("delivered") if "delivered" in rows.columns else F.lit(lms.name)
+    rows = rows.where("left_out is null") if table is COURSES else rows
+    return conform(
+        rows.withColumns(
+            {"source_file": F.lit(f"{lms.name}/{table.name}"), "delivered": F.concat(F.lit("0 "), version)}
+        ),
+        table,
+    )
+
+
+def _marks(rows: DataFrame, lms: str, table: str) -> DataFrame:
+    """With whose row it is, so that erasing a student reaches the quarantine."""
+    whose = [F.col(name) for name in rows.columns if name == "student_id"]
+    whose += [scoped(lms, name).alias("lms_user") for name in rows.columns if name in ("user_id", "userid")]
+    return rows.select(F.lit(table).alias("table_name"), "source_file", *MARKS, *whose)
