@@ -51,7 +51,7 @@ def cuts_on_day(calendar: DataFrame, day: int) -> DataFrame:
 
 
 def sample_cuts(cuts: DataFrame, most_rows: int, seed: int) -> DataFrame:
-    """Whole classes, since ranks need them, up to about `most_rows`. Early weeks, when a warning helps, are favoured."""
+    """Whole classes, since ranks need them, up to about `most_rows`. Early weeks matter most and are favoured."""
     chance = 1 / (1 + (F.datediff("as_of", "start_date") / 70) ** 2)
     luck = (F.pmod(F.xxhash64("course", "as_of", F.lit(seed)), F.lit(2**30)) + 1) / chance
     taken = F.sum("class_size").over(Window.partitionBy(F.lit(0)).orderBy(luck, "course", "as_of"))

@@ -78,7 +78,7 @@ def attempt_results(lms: DataFrame, registrar: DataFrame) -> DataFrame:
 def enrolment_outcomes(
     enrollments: DataFrame, calendar: DataFrame, lms: DataFrame, registrar: DataFrame, as_of: date
 ) -> DataFrame:
-    """Every enrolment of the calendar's courses with its `outcome` and `known_on` as of a date; empty while open."""
+    """Every enrolment with its `outcome` and `known_on` as of a date; empty while open."""
 
     def latest(results: DataFrame, key: tuple[str, ...], name: str) -> DataFrame:
         known = results.where(F.col("known_on") < F.lit(as_of))
@@ -96,16 +96,20 @@ def enrolment_outcomes(
 
 
 def labels(outcomes: DataFrame, as_of: date) -> DataFrame:
-    """The enrolments to learn from: `failed` is failing or withdrawing, in a course that has finished and been graded."""
+    """`failed` is failing or withdrawing, for the enrolments of courses that have finished and been graded.
+
+    A `straggler` was entered a month after the rest. Learning from it would date a model after nights it could serve.
+    """
     course = Window.partitionBy("course_id")
     stayed = ~F.col("outcome").eqNullSafe("withdrawn")
     # Until most grades are in, the known outcomes are nearly all withdrawals.
     graded = F.avg(F.when(stayed, F.col("outcome").isNotNull().cast("int"))).over(course) >= 0.5
-    # One result entered months late would date the whole model after nights it could have served.
     usual = F.greatest(F.unix_date("end_date"), F.median(F.when(stayed, F.unix_date("known_on"))).over(course))
     return (
         outcomes.where(F.col("end_date") < F.lit(as_of))
-        .withColumn("usable", graded & (F.unix_date("known_on") <= usual + 30))
-        .where("usable")
-        .select("student_id", "course_id", "term_id", (F.col("outcome") != "pass").alias("failed"), "known_on")
+        .withColumns({"graded": graded, "straggler": F.unix_date("known_on") > usual + 30})
+        .where("graded and outcome is not null")
+        .select(
+            "student_id", "course_id", "term_id", (F.col("outcome") != "pass").alias("failed"), "known_on", "straggler"
+        )
     )

@@ -7,13 +7,17 @@ PRIOR_DEVIATION = 0.2
 MEDIUM_RECALL = 0.85
 
 
+def sigmoid(logits: np.ndarray) -> np.ndarray:
+    return 1 / (1 + np.exp(-logits.clip(-40, 40)))
+
+
 def platt(logits: np.ndarray, failed: np.ndarray, students: int) -> tuple[float, float]:
     """Slope and intercept. A student's weekly rows share one outcome, so together they weigh as one."""
     design = np.stack([logits, np.ones_like(logits)], 1).astype(np.float64)
     weight, precision, prior = students / len(logits), PRIOR_DEVIATION**-2, np.array([1.0, 0.0])
     fitted = prior.copy()
     for _ in range(25):
-        risk = 1 / (1 + np.exp(-design @ fitted))
+        risk = sigmoid(design @ fitted)
         gradient = weight * design.T @ (risk - failed) + precision * (fitted - prior)
         curvature = weight * (design.T * risk * (1 - risk)) @ design + precision * np.eye(2)
         fitted -= np.linalg.solve(curvature, gradient).clip(-0.5, 0.5)

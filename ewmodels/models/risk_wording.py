@@ -31,9 +31,11 @@ WORDINGS = (
     Wording("lowest_score", "lowest score", "lowest score {}", "%", "lower"),
     Wording("days_silent", "activity", "{} without activity", "day", "higher", 4),
     Wording("views_14d", "activity", "{} in the last 14 days", "page view", "lower"),
+    Wording("views_7d", "activity", "{} in the last 7 days", "page view", "lower"),
     Wording("views", "activity", "{} since the course began", "page view", "lower"),
     Wording("views_before_start", "early activity", "{} before the course began", "page view", "lower"),
     Wording("active_days_14d", "regularity", "active on {} of the last 14 days", "", "lower"),
+    Wording("active_days_7d", "regularity", "active on {} of the last 7 days", "", "lower"),
     Wording("active_days_28d", "regularity", "active on {} of the last 28 days", "", "lower"),
     Wording("active_share", "regularity", "active on {} of days so far", "share", "lower", 0.01),
     Wording("student_messages", "contact", "{} sent to instructors", "message", "lower"),
@@ -44,5 +46,16 @@ WORDINGS = (
     Wording("credit_load", "credit load", "carrying {}", "credit", "higher"),
     Wording("course_load", "course load", "taking {}", "course", "higher"),
     Wording("courses_passed", "earlier courses", "{} passed", "earlier course", "lower"),
-    Wording("enrolled_days_ahead", "date of enrolling", "enrolled {} for the start", "early", "lower"),
+    Wording("enrolled_days_ahead", "date of enrolling", "enrolled {}", "early", "lower"),
 )
+
+PATTERNS = {
+    "missing_work": "pattern of work handed in",
+    "lateness": "timing of work",
+    "scores": "pattern of scores",
+    "activity": "pattern of activity",
+    "regularity": "pattern of active days",
+    "contact": "pattern of messages",
+    "history": "earlier record as a whole",
+}
+"""Opens a reason when no single wording points the way that its factor does."""

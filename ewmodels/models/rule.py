@@ -5,6 +5,7 @@ Its weights are set by judgement, so its risk orders students but is not a calib
 
 import numpy as np
 
+from ewmodels.models.calibration import sigmoid
 from ewmodels.models.risk_rows import RiskRows
 from ewmodels.models.shapley import COALITIONS, membership
 
@@ -32,4 +33,4 @@ def _risks(own: RiskRows, typical: RiskRows, classes: np.ndarray, coalitions: np
         weight * np.nan_to_num(own.column(name) - typical.column(name)[classes]).clip(least, most)
         for name, (weight, least, most) in TERMS.items()
     ]
-    return 1 / (1 + np.exp(-BASE_LOGIT - np.stack(terms, 1) @ membership(list(TERMS)) @ coalitions.T))
+    return sigmoid(BASE_LOGIT + np.stack(terms, 1) @ membership(list(TERMS)) @ coalitions.T)

@@ -4,6 +4,7 @@ from math import factorial
 from typing import Protocol
 
 import numpy as np
+import pandas as pd
 
 from ewmodels.models.risk_inputs import BY_NAME, FACTORS, SEQUENCE_FACTOR
 from ewmodels.models.risk_rows import RiskRows
@@ -14,6 +15,8 @@ COALITIONS = np.array(
     [[n >> _BITS.index(factor) & 1 for factor in FACTORS] for n in range(2 ** len(FACTORS))], np.float32
 )
 """Which factors are the student's own in each mix: none in the first, all in the last."""
+OUTPUTS = ("risk", "base_risk", *(f"contribution_{factor}" for factor in FACTORS))
+ROWS_AT_ONCE = 4096
 
 
 class Scorer(Protocol):
@@ -34,3 +37,16 @@ def contributions(risks: np.ndarray) -> np.ndarray:
     weight = np.array([factorial(k) * factorial(players - 1 - k) / factorial(players) for k in range(players)] + [0])
     size = COALITIONS.sum(1, keepdims=True).astype(int)
     return risks.astype(np.float64) @ np.where(COALITIONS > 0, weight[size - 1], -weight[size])
+
+
+def explain(scorer: Scorer, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> pd.DataFrame:
+    """`OUTPUTS` and `scorable` for each row."""
+    values = np.empty((len(own), len(OUTPUTS)))
+    for start in range(0, len(own), ROWS_AT_ONCE):
+        part = slice(start, start + ROWS_AT_ONCE)
+        present, index = np.unique(classes[part], return_inverse=True)
+        risks = scorer.coalition_risks(own[part], typical[present], index)
+        values[part] = np.column_stack([risks[:, -1], risks[:, 0], contributions(risks)])
+    scorable = scorer.scorable(own)
+    values[~scorable] = np.nan
+    return pd.DataFrame(values, columns=list(OUTPUTS)).assign(scorable=scorable)

@@ -21,7 +21,7 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
         "spark.driver.memory": settings.spark.memory,
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraClassPath": os.pathsep.join(paths),
-        "spark.driver.extraJavaOptions": f"-XX:+UseParallelGC -Duser.timezone=UTC -Dlog4j2.configurationFile={log}"
+        "spark.driver.defaultJavaOptions": f"-XX:+UseParallelGC -Duser.timezone=UTC -Dlog4j2.configurationFile={log}"
         + (" -Dew.log=warn" if debugging() else ""),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",

@@ -10,13 +10,11 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.models import rule
-from ewmodels.models.risk_inputs import FACTORS, VECTOR
+from ewmodels.models.risk_inputs import VECTOR
 from ewmodels.models.risk_rows import RiskRows
 from ewmodels.models.risk_wording import WORDINGS
-from ewmodels.models.shapley import Scorer, contributions
+from ewmodels.models.shapley import OUTPUTS, Scorer, explain
 
-OUTPUTS = ("risk", "base_risk", *(f"contribution_{factor}" for factor in FACTORS))
-ROWS_AT_ONCE = 4096
 UNSCORED = "under 3 windows"
 
 
@@ -51,18 +49,6 @@ def _scorer(model: StoredModel) -> Scorer:
         torch.set_num_threads(1)
         _loaded[model.version] = RiskModel.load(model.config, model.weights)
     return _loaded[model.version]
-
-
-def explain(scorer: Scorer, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> pd.DataFrame:
-    values = np.empty((len(own), len(OUTPUTS)))
-    for start in range(0, len(own), ROWS_AT_ONCE):
-        part = slice(start, start + ROWS_AT_ONCE)
-        present, index = np.unique(classes[part], return_inverse=True)
-        risks = scorer.coalition_risks(own[part], typical[present], index)
-        values[part] = np.column_stack([risks[:, -1], risks[:, 0], contributions(risks)])
-    scorable = scorer.scorable(own)
-    values[~scorable] = np.nan
-    return pd.DataFrame(values, columns=list(OUTPUTS)).assign(scorable=scorable)
 
 
 def scored(rows: DataFrame, model: StoredModel) -> DataFrame:

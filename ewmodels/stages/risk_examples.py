@@ -1,9 +1,7 @@
 """Finished enrolments as of past cuts, with how they ended: what training and backtests collect on the driver."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
-from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -11,6 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
+from ewmodels.evaluation.labelled import FEWEST_OF_A_CLASS, Labelled
 from ewmodels.features.classmates import CLASS, typical_classmates
 from ewmodels.features.cuts import cuts_on_day, sample_cuts, weekly_cuts
 from ewmodels.features.enrolment import model_rows
@@ -21,29 +20,7 @@ from ewmodels.settings.risk import RiskSettings
 from ewmodels.stages.risk_features import RiskData
 
 PAPER_DAY = 70
-FEWEST_OF_A_CLASS = 8
 FEWEST_JUDGED = 30
-
-
-@dataclass(frozen=True)
-class Labelled:
-    about: pd.DataFrame
-    """`student`, `enrolment`, `course_id`, `term_id`, `as_of`, `day`, `failed`, `known_on`, `classmate`."""
-    rows: RiskRows
-    typical: RiskRows
-    """Each class's typical classmate, by `classmate`."""
-
-    def where(self, keep: pd.Series | np.ndarray) -> Self:
-        keep = np.asarray(keep)
-        return type(self)(self.about[keep].reset_index(drop=True), self.rows[keep], self.typical)
-
-    def column(self, name: str) -> np.ndarray:
-        return self.about[name].to_numpy(copy=True)
-
-    @property
-    def teachable(self) -> bool:
-        outcomes = self.about.drop_duplicates("enrolment")["failed"]
-        return min(outcomes.sum(), (~outcomes).sum()) >= FEWEST_OF_A_CLASS
 
 
 def finished_terms(data: RiskData, labels: DataFrame) -> pd.DataFrame:
@@ -56,7 +33,7 @@ def finished_terms(data: RiskData, labels: DataFrame) -> pd.DataFrame:
         F.max("end_date").alias("end"),
         F.count("*").alias("enrolments"),
         F.avg(F.col("failed").cast("int")).alias("fail_rate"),
-        F.max("known_on").alias("known_on"),
+        F.max(F.when(~F.col("straggler"), F.col("known_on"))).alias("known_on"),
     )
     return summary.toPandas().sort_values(["end", "start", "term_id"]).set_index("term_id")
 
@@ -77,8 +54,9 @@ def choose_terms(finished: pd.DataFrame, named: Sequence[str] | None, as_of: dat
         say(f"{term.Index}: {term.enrolments:,} enrolments, of which {term.fail_rate:.1%} failed or withdrew")
         if term.enrolments >= FEWEST_JUDGED and not low <= term.fail_rate <= high:
             raise UserError(
-                f"A fail rate of {term.fail_rate:.0%} in {term.Index} is implausible. Check `risk.pass_mark` and the scale "
-                "of `final_score`, leave the term out with --terms, or widen `risk.plausible_fail_rate`."
+                f"A fail rate of {term.fail_rate:.0%} in {term.Index} is implausible. Check `risk.pass_mark`, the "
+                "grades' scale and that of `final_score`; leave the term out with --terms; or widen "
+                "`risk.plausible_fail_rate`."
             )
     return list(chosen.index)
 
@@ -86,7 +64,9 @@ def choose_terms(finished: pd.DataFrame, named: Sequence[str] | None, as_of: dat
 def training_examples(data: RiskData, labels: DataFrame, terms: Sequence[str], settings: RiskSettings) -> Labelled:
     courses = labelled_courses(data, labels, terms)
     cuts = cuts_on_day(courses, PAPER_DAY) if settings.inputs == "paper" else weekly_cuts(courses)
-    found = collect(data, sample_cuts(data.sized(cuts), settings.max_training_rows, settings.seed), labels)
+    found = collect(
+        data, sample_cuts(data.sized(cuts), settings.max_training_rows, settings.seed), labels.where("not straggler")
+    )
     found = found.where(scorable(found.rows, settings.inputs))
     if not found.teachable:
         raise UserError(

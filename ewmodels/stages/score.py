@@ -21,6 +21,7 @@ from ewmodels.stages.drift import record_drift
 from ewmodels.stages.nights import newest_night
 from ewmodels.stages.risk_features import RiskData
 from ewmodels.stages.run import Run
+from ewmodels.stages.term_review import review_ended_terms
 from ewmodels.warehouse import model_store
 from ewmodels.warehouse.store import conform
 from ewmodels.warehouse.tables import inputs
@@ -43,8 +44,9 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> None:
         return
 
     data = RiskData(run)
+    review_ended_terms(run, data, published, newest)
     cuts = data.sized(nightly_cuts(data.calendar, nights))
-    current = {night: count for night, count in cuts.groupBy("as_of").agg(F.sum("class_size")).collect()}
+    current = {row.as_of: row.size for row in cuts.groupBy("as_of").agg(F.sum("class_size").alias("size")).collect()}
     these = F.col("as_of").isin(nights)
     if not current:
         if published.keys() & set(nights):
@@ -80,11 +82,11 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> None:
         warehouse.overwrite_unchanged(COURSE_RISK, rows, these, since)
         record_drift(run, rows, models)
 
-    last = [count for count in counts if count.as_of == max(current)]
-    methods = ", ".join(f"{count.rows:,} {count.method}" for count in sorted(last))
+    last = sorted(count for count in counts if count.as_of == max(current))
+    methods, at_risk = ", ".join(f"{c.rows:,} {c.method}" for c in last), sum(count.flagged for count in last)
+    backfill = f"Scored {len(current)} nights. " if len(current) > 1 else ""
     run.report(
-        (f"Scored {len(current)} nights. " if len(current) > 1 else "")
-        + f"As of {max(current)}: {current[max(current)]:,} enrolments ({methods}), {sum(c.flagged for c in last):,} at risk."
+        f"{backfill}As of {max(current)}: {current[max(current)]:,} enrolments ({methods}), {at_risk:,} at risk."
     )
 
 

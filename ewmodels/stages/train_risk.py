@@ -5,17 +5,17 @@ from datetime import date
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ewmodels.evaluation.backtest import Backtest
+from ewmodels.evaluation.labelled import Labelled
+from ewmodels.evaluation.risk_contenders import fit_crnode, forecast_by_model, forecast_by_rule
 from ewmodels.models.crnode import training
 from ewmodels.models.crnode.model import RiskModel
-from ewmodels.progress import say, step
+from ewmodels.progress import step
 from ewmodels.settings.risk import RiskSettings
 from ewmodels.stages import drift
 from ewmodels.stages.metrics import store_metrics
-from ewmodels.stages.risk_contenders import forecast_by_model, forecast_by_rule
-from ewmodels.stages.risk_examples import Labelled, choose_terms, finished_terms, training_examples
+from ewmodels.stages.risk_examples import choose_terms, finished_terms, training_examples
 from ewmodels.stages.risk_features import RiskData
 from ewmodels.stages.run import Run
 from ewmodels.warehouse import model_store
@@ -85,13 +85,8 @@ def train(run: Run, as_of: date, terms: Sequence[str] | None) -> None:
 
 
 def fit(examples: Labelled, settings: RiskSettings, what: str) -> RiskModel:
-    # The network is too small to gain much from more, and one thread makes a seed's model the same on any machine size.
-    torch.set_num_threads(1)
     with step(f"fitted {what}, on {len(examples.rows):,} rows"):
-        failed, students = examples.column("failed"), examples.column("student")
-        return training.train(
-            examples.rows, failed, students, settings.inputs, settings.seed, lambda line: say(f"{'':10}{line}")
-        )
+        return fit_crnode(examples, settings)
 
 
 def mean_auc_by_day(gate: Backtest) -> pd.Series:

@@ -29,7 +29,7 @@ LEAST_WITH_CLICKS = 0.2
 class Scaling:
     input_set: str
     curves: dict[str, tuple[list[float], list[float]]]
-    """Knots of each input, and their values on the network's scale. An input that never varied has none: it is masked."""
+    """Each input's knots, and their values on the network's scale. One that never varied has none: it is masked."""
     marked: list[str]
     """Inputs with a second column that says "unknown". Unknown is otherwise the middle of the scale."""
     identities: list[float]

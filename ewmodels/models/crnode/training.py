@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ewmodels.models.calibration import platt, thresholds
+from ewmodels.models.calibration import platt, sigmoid, thresholds
 from ewmodels.models.crnode.model import RiskModel
 from ewmodels.models.crnode.network import CRNode, total_loss
 from ewmodels.models.crnode.scaling import IDENTITY, Scaling
@@ -65,6 +65,8 @@ def train(
 
     `names` narrows the input set, for an ablation.
     """
+    # The network is too small to gain much from more, and with one thread a seed gives one model at any core count.
+    torch.set_num_threads(1)
     validating = held_out(students, VALIDATION_SHARE, seed)
     scaling = Scaling.fit(rows[~validating], input_set, names)
     fit, validation = (Examples.of(rows[part], failed[part], scaling) for part in (~validating, validating))
@@ -82,7 +84,7 @@ def train(
         model.curves = model.curves or curve
     _, logits = model.logits(rows[validating])
     model.slope, model.intercept = platt(logits, failed[validating], len(np.unique(students[validating])))
-    model.thresholds = thresholds(1 / (1 + np.exp(-model.slope * logits - model.intercept)))
+    model.thresholds = thresholds(sigmoid(model.slope * logits + model.intercept))
     return model
 
 

@@ -1,0 +1,32 @@
+"""Enrolments as of past dates, with how they ended."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ewmodels.models.risk_rows import RiskRows
+
+FEWEST_OF_A_CLASS = 8
+
+
+@dataclass(frozen=True)
+class Labelled:
+    about: pd.DataFrame
+    """`student`, `enrolment`, `course_id`, `term_id`, `as_of`, `day`, `failed`, `known_on`, `classmate`."""
+    rows: RiskRows
+    typical: RiskRows
+    """Each class's typical classmate, by `classmate`."""
+
+    def where(self, keep: pd.Series | np.ndarray) -> Self:
+        keep = np.asarray(keep)
+        return type(self)(self.about[keep].reset_index(drop=True), self.rows[keep], self.typical)
+
+    def column(self, name: str) -> np.ndarray:
+        return self.about[name].to_numpy(copy=True)
+
+    @property
+    def teachable(self) -> bool:
+        outcomes = self.about.drop_duplicates("enrolment")["failed"]
+        return min(outcomes.sum(), (~outcomes).sum()) >= FEWEST_OF_A_CLASS
