@@ -9,12 +9,14 @@ from pathlib import Path
 from ewmodels.errors import UserError
 from ewmodels.progress import say
 from ewmodels.runtime.java import java_home
+from ewmodels.settings.warehouse import WarehouseSettings
 
 ARTIFACTS = (
     "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
     "org.xerial:sqlite-jdbc:3.54.1.0",
     "org.postgresql:postgresql:42.7.15",
 )
+FOR_S3 = "org.apache.iceberg:iceberg-aws-bundle:1.12.0"
 IVY_SETTINGS = """<ivysettings>
   <settings defaultResolver="central"/>
   <resolvers><ibiblio name="central" m2compatible="true"/></resolvers>
@@ -52,5 +54,5 @@ def jar(artifact: str) -> Path:
     return file
 
 
-def jars() -> list[Path]:
-    return [jar(artifact) for artifact in ARTIFACTS]
+def jars(warehouse: WarehouseSettings | None = None) -> list[Path]:
+    return [jar(artifact) for artifact in (*ARTIFACTS, *([FOR_S3] if warehouse and warehouse.on_s3 else []))]

@@ -4,7 +4,7 @@ import secrets
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, date, datetime
 
 from pyspark.sql import DataFrame, SparkSession
@@ -17,8 +17,12 @@ from ewmodels.runtime.faults import describe
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse import catalog
 from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.lock import write_lock
 from ewmodels.warehouse.store import Warehouse
 from ewmodels.warehouse.tables.operations import DATA_QUALITY, RUNS
+
+# Great Expectations keeps one active batch for the whole process.
+_validating = threading.Lock()
 
 
 @dataclass
@@ -33,19 +37,19 @@ class Run:
     def spark(self) -> SparkSession:
         return self.warehouse.spark
 
-    def check(self, rows: DataFrame, suite: Table | str) -> None:
+    def check(self, rows: DataFrame, suite: Table | str, fix: str | None = None, only_warn: bool = False) -> None:
         """Validate `rows` against a table's suite, or a named one. A failed check warns, or raises `CheckFailed`."""
         table = suite if isinstance(suite, Table) else None
-        results = validate(rows, table.name if table else str(suite), table, self.settings.folder)
-        self.results += results
+        with _validating:
+            results = validate(rows, table.name if table else str(suite), table, self.settings.folder)
+            results = [replace(result, severity="warn") for result in results] if only_warn else results
+            self.results += results
         for result in results:
             if not result.success and result.severity == "warn":
                 say(f"Warning: {result}")
         if failed := [str(result) for result in results if not result.success and result.severity == "stop"]:
-            raise CheckFailed(
-                f"A check failed, so nothing was published. {'; '.join(failed)}. Correct the data and run again, "
-                f"or change the check in {self.settings.folder / 'expectations'}."
-            )
+            fix = fix or f"Correct the data and run again, or change the check in {self.settings.folder}/expectations."
+            raise CheckFailed(f"A check failed, so nothing was published. {'; '.join(failed)}. {fix}")
 
     def report(self, line: str) -> None:
         """Add a line to the summary, which goes to standard output and to `runs`."""
@@ -57,7 +61,7 @@ class Run:
 def open_run(settings: Settings, command: str, as_of: date | None = None) -> Iterator[Run]:
     started = datetime.now(UTC)
     catalog.refuse_if_moved(settings.warehouse)
-    with catalog.write_lock(settings.warehouse):
+    with write_lock(settings.warehouse):
         # Its import takes as long as the JVM's start, so the two overlap.
         importing = threading.Thread(target=great_expectations)
         importing.start()

@@ -1,5 +1,6 @@
 """Queries the warehouse with no JVM and no lock: PyIceberg finds the files and DuckDB reads them."""
 
+import logging
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -7,11 +8,12 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 from pyiceberg.catalog import load_catalog
-from pyiceberg.exceptions import NoSuchTableError
+from pyiceberg.exceptions import NoSuchNamespaceError, NoSuchTableError
+from pyiceberg.table import Table as StoredTable
 
 from ewmodels.errors import UserError
 from ewmodels.settings.site import Settings
-from ewmodels.warehouse import catalog
+from ewmodels.warehouse import catalog, lock
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.tables import all_tables
 
@@ -24,7 +26,14 @@ class Reader:
             raise UserError(f"There is no warehouse in {settings.warehouse.path} yet. Run `ew ingest` first.")
         catalog.refuse_if_moved(settings.warehouse)
         self._namespace = settings.warehouse.namespace
-        self._catalog = load_catalog(catalog.CATALOG, **catalog.pyiceberg_properties(settings.warehouse))
+        if uri := catalog.postgres_uri(settings.warehouse):
+            with lock.connect(uri) as connection:
+                if connection.execute("SELECT to_regclass('iceberg_tables')").fetchone() == (None,):
+                    raise UserError(f"The catalog in {settings.file} has no tables yet. Run `ew ingest` first.")
+        # It advises migrating a catalog of the older layout, which is for the catalog's owner to decide.
+        logging.getLogger("pyiceberg.catalog.sql").setLevel(logging.ERROR)
+        properties = catalog.pyiceberg_properties(settings.warehouse)
+        self._catalog = load_catalog(settings.warehouse.catalog_name, **properties)
         self._spill = tempfile.TemporaryDirectory(prefix="ew-")
         self._attached: set[str] = set()
         self._db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name})
@@ -50,14 +59,25 @@ class Reader:
         except duckdb.Error as error:
             raise UserError(f"{error}\n`ew sql 'show tables'` lists the tables.") from None
 
-    def _attach(self, table: Table) -> None:
+    def stored(self, table: Table) -> StoredTable | None:
+        """The table as PyIceberg sees it now, if it has been created."""
         try:
-            stored = self._catalog.load_table((self._namespace, table.name))
-        except NoSuchTableError:
-            files = []
-        else:
-            catalog.refuse_other_format(table.name, stored.properties)
-            files = [task.file.file_path for task in stored.scan().plan_files()]
+            stored = self._catalog.load_table(f"{self._namespace}.{table.name}")
+        except (NoSuchTableError, NoSuchNamespaceError):
+            return None
+        catalog.refuse_other_format(table.name, stored.properties)
+        return stored
+
+    def _attach(self, table: Table) -> None:
+        stored = self.stored(table)
+        tasks = list(stored.scan().plan_files()) if stored else []
+        if any(task.delete_files for task in tasks):
+            raise UserError(f"Another engine left delete files in {table.name}. Rewrite its data files in Spark.")
+        files = [task.file.file_path for task in tasks]
+        self._attached.add(table.name)
+        if stored and files and not files[0].startswith(("/", "file:")):
+            self._db.register(table.name, _remote_rows(stored, files, table))
+            return
         # The declaration's empty table supplies any column that older files lack.
         rows = self._db.from_arrow(table.arrow_schema().empty_table())
         self._db.execute("ATTACH IF NOT EXISTS ':memory:' AS declarations")
@@ -67,4 +87,14 @@ class Reader:
             paths = duckdb.ConstantExpression(files)
             query += f" UNION ALL BY NAME FROM read_parquet({paths}, union_by_name = true, hive_partitioning = false)"
         self._db.execute(f"CREATE VIEW {table.name} AS {query}")
-        self._attached.add(table.name)
+
+
+def _remote_rows(stored: StoredTable, files: list[str], table: Table) -> Any:
+    """DuckDB would download an extension to reach an object store; Arrow can already, and takes its filters."""
+    from pyarrow import dataset
+    from pyiceberg.io.pyarrow import PyArrowFileIO
+
+    io = PyArrowFileIO(stored.io.properties)
+    scheme, bucket, _ = io.parse_location(files[0])
+    paths = [io.parse_location(file)[2] for file in files]
+    return dataset.dataset(paths, table.arrow_schema(), filesystem=io.fs_by_scheme(scheme, bucket))

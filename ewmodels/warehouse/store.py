@@ -1,11 +1,13 @@
 """Reads and writes the Iceberg tables through Spark. A table is created when it is first written."""
 
+import threading
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from datetime import date
 from typing import Any
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, DataFrameWriterV2, SparkSession
+from pyspark.sql import Column, DataFrame, DataFrameWriterV2, Row, SparkSession
 from pyspark.sql import functions as F
 
 from ewmodels.settings.warehouse import WarehouseSettings
@@ -14,12 +16,17 @@ from ewmodels.warehouse.declaration import Table
 
 
 class Warehouse:
+    """Several threads may use one at once."""
+
     def __init__(self, spark: SparkSession, settings: WarehouseSettings) -> None:
         self.spark = spark
-        self.namespace = f"{catalog.CATALOG}.{settings.namespace}"
+        self.namespace = f"{settings.catalog_name}.{settings.namespace}"
         self._checked: set[str] = set()
+        self._complete: set[Table] = set()
+        self._nights: dict[int, list[Row]] = {}
+        self._defining = threading.Lock()
         # Set on the running session, so that no address or secret reaches a command line.
-        prefix = f"spark.sql.catalog.{catalog.CATALOG}"
+        prefix = f"spark.sql.catalog.{settings.catalog_name}"
         spark.conf.set(prefix, "org.apache.iceberg.spark.SparkCatalog")
         for key, value in catalog.spark_properties(settings).items():
             spark.conf.set(f"{prefix}.{key}", value)
@@ -60,25 +67,44 @@ class Warehouse:
 
     def nights(self, table: Table) -> dict[date, str]:
         """The run that wrote each night of a table partitioned by `as_of`, from metadata."""
-        if not self.count(table):
-            return {}
-        files = self.spark.table(f"{self.name(table)}.files")
-        return dict(files.select("partition.as_of", "readable_metrics.run_id.lower_bound").collect())  # type: ignore[arg-type]
+        return {night: run_id for night, run_id, _ in self._night_files(table)}
+
+    def night_sizes(self, table: Table) -> Counter[date]:
+        """The rows in each night of such a table."""
+        sizes: Counter[date] = Counter()
+        for night, _, rows in self._night_files(table):
+            sizes[night] += rows
+        return sizes
+
+    def _night_files(self, table: Table) -> list[Row]:
+        if (version := self.version(table)) is None:
+            return []
+        if version not in self._nights:
+            files = self.spark.table(f"{self.name(table)}.files")
+            columns = ["partition.as_of", "readable_metrics.run_id.lower_bound", "record_count"]
+            self._nights[version] = files.select(columns).collect()
+        return self._nights[version]
 
     def append(self, table: Table, rows: DataFrame) -> None:
-        self._writer(table, rows).append()
+        self.writer(table, rows).append()
 
     def overwrite(self, table: Table, rows: DataFrame, where: Column | None = None) -> None:
         """Replace the whole table, or the partitions that `where` selects, in one commit. No rows empties them."""
-        self._writer(table, rows).overwrite(F.lit(True) if where is None else where)
+        self.writer(table, rows).overwrite(F.lit(True) if where is None else where)
 
     def overwrite_unchanged(self, table: Table, rows: DataFrame, where: Column, since: int | None) -> None:
         """As `overwrite`, but fails if another writer has touched those rows after the version `since`."""
-        writer = self._writer(table, rows).option("isolation-level", "serializable")
+        writer = self.writer(table, rows).option("isolation-level", "serializable")
         (writer if since is None else writer.option("validate-from-snapshot-id", since)).overwrite(where)
 
     def create(self, table: Table) -> None:
         """Create the table, or add the columns that its declaration has gained."""
+        with self._defining:
+            if table not in self._complete:
+                self._define(table)
+                self._complete.add(table)
+
+    def _define(self, table: Table) -> None:
         name = self.name(table)
         properties = ", ".join(f"{_text(key)} = {_text(value)}" for key, value in table.properties().items())
         present = self.spark.table(name).columns if self.exists(table) else []
@@ -95,7 +121,7 @@ class Warehouse:
             self.spark.sql(f"ALTER TABLE {name} ADD COLUMNS ({columns})")
             self.spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ({properties})")
 
-    def _writer(self, table: Table, rows: DataFrame) -> DataFrameWriterV2:
+    def writer(self, table: Table, rows: DataFrame) -> DataFrameWriterV2:
         self.create(table)
         return conform(rows, table).writeTo(self.name(table))
 
