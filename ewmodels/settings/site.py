@@ -13,6 +13,7 @@ from pydantic import Field, PrivateAttr, ValidationError, field_validator, model
 
 from ewmodels.errors import UserError
 from ewmodels.settings.grades import GradeSettings
+from ewmodels.settings.operations import AirflowSettings, NightSettings
 from ewmodels.settings.risk import RiskSettings
 from ewmodels.settings.section import Section
 from ewmodels.settings.serving import PostgresSettings, PrivacySettings, RetentionSettings, SnapshotSettings
@@ -35,6 +36,8 @@ class Settings(Section):
     snapshots: SnapshotSettings = Field(default_factory=dict)  # type: ignore[assignment]
     privacy: PrivacySettings = Field(default_factory=dict)  # type: ignore[assignment]
     retention: RetentionSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    nights: NightSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    airflow: AirflowSettings = Field(default_factory=dict)  # type: ignore[assignment]
     spark: SparkSettings = Field(default_factory=dict)  # type: ignore[assignment]
     _file: Path = PrivateAttr(Path("ew.toml"))
 
