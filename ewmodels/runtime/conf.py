@@ -15,7 +15,7 @@ def debugging() -> bool:
 
 def launch_conf(settings: Settings, master: str) -> dict[str, str]:
     """What must be set before the JVM starts. It reaches command lines, so it holds no secret."""
-    paths = [str(jar) for jar in jars()]
+    paths = [str(jar) for jar in jars(settings.warehouse)]
     log = Path(__file__).with_name("log4j2.properties").as_uri()
     conf = {
         "spark.driver.memory": settings.spark.memory,

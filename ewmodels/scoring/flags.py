@@ -30,25 +30,24 @@ def flagged(scores: DataFrame, published: DataFrame, capacity: float | None) -> 
         new = new.withColumn("reached", _within(capacity, risk)).withColumn("flag_threshold", reached).drop("reached")
 
     in_order = Window.partitionBy("student_id", "course_id", "model_version").orderBy(night)
-    recent = in_order.rangeBetween(-NIGHTS, 0)
+    recent = in_order.rangeBetween(-NIGHTS, -1)
     last_above = F.max(F.when(risk >= threshold, night)).over(recent)
     last_below = F.max(F.when(risk < HOLD_SHARE * threshold, night)).over(recent)
     flags = (
         new.unionByName(published.select(*_SCORE), allowMissingColumns=True)
         .withColumns(
             {
-                "held": risk.isNotNull() & last_above.isNotNull() & (last_below.isNull() | (last_below < last_above)),
+                "held": last_above.isNotNull() & (last_below.isNull() | (last_below < last_above)),
                 "risk_change_7d": risk - F.max(risk).over(in_order.rangeBetween(-NIGHTS, -NIGHTS)),
             }
         )
         .where("quiet is not null")
     )
-    at_risk = F.col("held") | F.col("quiet")
+    steadied = F.when(F.col("held"), risk / HOLD_SHARE).otherwise(risk)
+    at_risk = F.coalesce(steadied >= threshold, F.lit(False)) | F.col("quiet")
     if capacity:
         # Those flagged lately get a head start, and the list still fits the capacity.
-        at_risk = _within(
-            capacity, F.when(F.col("held"), risk / HOLD_SHARE).otherwise(risk) + 2 * F.col("quiet").cast("int")
-        )
+        at_risk = _within(capacity, steadied + 2 * F.col("quiet").cast("int"))
     flags = flags.select(*_KEY, "flag_threshold", "risk_change_7d", at_risk.alias("at_risk"))
     band = (
         F.when(F.col("at_risk"), "high")

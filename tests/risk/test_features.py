@@ -1,0 +1,168 @@
+"""One small site, with every expected value worked out by hand. Its courses start on 1 January, so 11 January is day 10."""
+
+import math
+from datetime import date, timedelta
+
+import pytest
+
+from ewmodels.features import outcomes
+from ewmodels.features.cuts import class_sizes, course_calendar, nightly_cuts
+from ewmodels.features.enrolment import Facts, explained_rows, features
+from ewmodels.features.windows import activity_windows
+from ewmodels.models.crnode.sequence import observations
+from ewmodels.models.risk_inputs import PAPER_INPUTS, VECTOR
+from ewmodels.models.risk_rows import RiskRows
+from ewmodels.runtime.session import hold
+from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, SUBMISSIONS, TERMS
+from tests.risk.frames import frame
+
+EARLY, CUT, AFTER_OUTAGE = date(2024, 1, 6), date(2024, 1, 11), date(2024, 1, 21)
+OUTAGE = {date(2024, 1, day) for day in range(11, 20)}
+
+
+@pytest.fixture(scope="module")
+def found(spark):
+    terms = frame(spark, TERMS, "term_id,start_date,end_date\nold,2023-09-01,2023-12-01\nnow,2024-01-01,2024-03-01")
+    courses = frame(spark, COURSES, "course_id,term_id,course_code\nM0,old,M\nM,now,M\nstudio,now,S\nP,now,P")
+    enrollments = frame(
+        spark,
+        ENROLLMENTS,
+        "student_id,course_id,enrolled_at,dropped_at,outcome\n"
+        "a,M,2023-12-22,,\nb,M,,,\nquiet,M,,,\nleaves,M,,2024-01-11 00:00,\nleft,M,,2024-01-10 23:59,\n"
+        "joins,M,2024-01-11 00:00,,\nb,M0,,,fail\nb,P,,2024-01-08,\n" + "".join(f"s{n},studio,,,\n" for n in range(8)),
+    )
+    events = frame(
+        spark,
+        EVENTS,
+        """
+        student_id,course_id,occurred_at,kind,count
+        a,M,2023-12-30 10:00,,5
+        a,M,2024-01-02 09:01,,1
+        a,M,2024-01-02 09:03,,1
+        a,M,2024-01-02 09:20,student_message,
+        a,M,2024-01-09 21:00,,6
+        a,M,2024-01-10 10:00,instructor_message,
+        a,M,2024-01-11 00:00,,100
+        b,M,2024-01-10 23:59,,3
+        s0,studio,2024-01-09 12:00,,1
+        """,
+    )
+    assignments = frame(
+        spark,
+        ASSIGNMENTS,
+        """
+        assignment_id,course_id,due_at,points_possible,weight,expects_submission,for_everyone
+        one,M,2024-01-03 12:00,10,10,,
+        two,M,2024-01-08 12:00,20,30,,
+        three,M,2024-01-09 12:00,10,10,,
+        exam,M,2024-01-07 12:00,100,50,false,
+        later,M,2024-01-30 12:00,10,10,,
+        extra,M,2024-01-04 12:00,10,10,,false
+        sketch,studio,2024-01-04 12:00,10,10,,
+        """,
+    )
+    submissions = frame(
+        spark,
+        SUBMISSIONS,
+        """
+        student_id,assignment_id,submitted_at,posted_at,score,due_at,status
+        a,one,2024-01-02 10:00,,9,,
+        a,two,2024-01-09 12:00,2024-01-10 05:00,10,,
+        a,three,2024-01-12 12:00,,10,,
+        b,one,,,,,excused
+        b,two,,,,2024-01-15 12:00,
+        b,three,2024-01-09 11:00,2024-01-20 00:00,7,,
+        b,exam,,,60,,
+        """,
+    )
+    calendar = hold(course_calendar(courses, terms))
+    lms = outcomes.lms_results(enrollments, calendar, "UTC", 70)
+    covered = {date(2023, 12, 1) + timedelta(n) for n in range(60)} - OUTAGE
+    windows = hold(activity_windows(events, "UTC"))
+    results = hold(outcomes.attempt_results(lms, lms.limit(0)))
+    facts = Facts(calendar, enrollments, windows, assignments, submissions, results, covered, "UTC")
+    cuts = hold(class_sizes(enrollments, nightly_cuts(calendar, [EARLY, CUT, AFTER_OUTAGE]), "UTC"))
+    rows = explained_rows(features(facts, cuts, hold)).collect()
+    return {(row.student_id, row.as_of): row for row in rows if row.course_id != "P"}
+
+
+def test_an_enrolment_is_current_from_before_the_cut_until_it(found):
+    current = {student for (student, day), row in found.items() if day == CUT and row.course_id == "M"}
+    assert current == {"a", "b", "quiet", "leaves"}
+
+
+def test_the_papers_eleven_inputs(found):
+    assert {name: found["a", CUT][name] for name in PAPER_INPUTS} == pytest.approx(
+        {
+            "total_activity_time": 3 * 300,
+            "current_score": (10 * 90 + 30 * 50) / 40,
+            "num_submissions": 2,
+            "avg_submission_score": (90 + 50) / 2,
+            "num_late": 1,
+            "num_missing": 1,
+            "student_messages": 1,
+            "instructor_messages": 1,
+            "completion_rate": 2 / (3 + 1),
+            "early_warning_score": 2 * 1 + 1,
+            "engagement_variability": 2 / (4 + 1),  # daily views of 2 and 6
+        }
+    )
+
+
+def test_the_sequence_holds_each_fact_in_the_window_in_which_it_became_known(found):
+    row = found["a", CUT]
+    values, mask = observations(RiskRows.of([row.inputs], [row.sequence]))
+    assert values[mask > 0].tolist() == [
+        [2, 90, 0, 1, 32, 0],
+        [0, 0, 1, 0, 204, 172],
+        [6, 0, 0, 0, 212, 8],
+        [0, 50, 0, 0, 220, 8],
+    ]
+
+
+def test_work_is_missing_only_once_due_and_a_score_counts_only_once_posted(found):
+    early = found["a", EARLY]
+    assert (early.num_missing, early.num_submissions, early.current_score) == (0, 1, 90)
+    assert found["b", EARLY].current_score is None
+    assert found["b", CUT].avg_submission_score == 60
+    assert found["b", AFTER_OUTAGE].avg_submission_score == 65
+
+
+def test_excused_extended_paper_and_unassigned_work_is_not_missing(found):
+    assert found["b", CUT].num_missing == 0
+    assert found["b", AFTER_OUTAGE].num_missing == 1
+    assert found["quiet", CUT].num_missing == 3
+
+
+def test_recent_activity(found):
+    row = found["a", CUT]
+    assert (row.views, row.views_before_start, row.views_7d, row.views_14d) == (8, 5, 6, 13)
+    assert (row.active_days_7d, row.active_days_14d, row.days_silent) == (1, 3, 1)
+    assert (row.weight_missed, row.days_overdue) == pytest.approx((10 / 50, 2))
+
+
+def test_a_student_who_never_came_is_silent_since_the_start(found):
+    assert (found["quiet", CUT].days_silent, found["quiet", CUT].views, found["quiet", CUT].sequence) == (10, 0, [])
+
+
+def test_an_outage_is_not_silence(found):
+    assert (found["b", AFTER_OUTAGE].days_silent, found["b", AFTER_OUTAGE].views_7d) == (1, 3)
+
+
+def test_a_course_that_hardly_uses_the_lms_has_unknown_activity_and_no_missing_work(found):
+    row = found["s1", CUT]
+    assert (row.days_silent, row.views_14d, row.num_missing) == (None, None, 0)
+
+
+def test_history_counts_a_result_from_when_it_was_known(found):
+    early, later = found["b", EARLY], found["b", CUT]
+    assert (early.earlier_attempts, early.courses_not_passed, early.course_load) == (1, 1, 2)
+    assert (later.earlier_attempts, later.courses_not_passed, later.course_load) == (1, 2, 1)
+
+
+def test_ranks_and_the_typical_classmate(found):
+    # Missing work in the class is 1, 0, 3 and 3; only two of the four have a score.
+    assert [found[student, CUT].rank_num_missing for student in ("b", "a", "quiet")] == [1 / 8, 3 / 8, 6 / 8]
+    assert found["quiet", CUT].rank_current_score is None
+    assert found["quiet", CUT].typical[VECTOR.index("num_missing")] == 1
+    assert math.isclose(found["a", CUT].class_left, 1 / 5, rel_tol=1e-6)

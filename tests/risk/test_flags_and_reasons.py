@@ -1,0 +1,104 @@
+from datetime import date, timedelta
+
+import pyarrow as pa
+from pyspark.sql import functions as F
+
+from ewmodels.models.risk_inputs import FACTORS
+from ewmodels.scoring.flags import flagged
+from ewmodels.scoring.reasons import risk_reasons, with_top_reasons
+from ewmodels.warehouse.store import conform
+from ewmodels.warehouse.tables.risk import COURSE_RISK
+
+
+def night(n):
+    return date(2024, 1, 1) + timedelta(n)
+
+
+def scores(spark, rows, knows_clicks=True):
+    shared = {"course_id": "M", "as_of": night(0), "flag_threshold": 0.5, "model_version": "one", "run_id": "r"}
+    shared |= {f"contribution_{factor}": 0.0 for factor in FACTORS}
+    table = pa.Table.from_pylist([shared | row for row in rows], COURSE_RISK.arrow_schema())
+    return spark.createDataFrame(table).withColumns(
+        {"medium_threshold": F.lit(0.3), "knows_clicks": F.lit(knows_clicks)}
+    )
+
+
+def flags(spark, rows, published=(), capacity=None, **model):
+    new = scores(spark, rows, **model).drop("at_risk", "risk_band", "risk_change_7d")
+    found = flagged(new, scores(spark, published), capacity).select(
+        "student_id", "as_of", "at_risk", "risk_band", "risk_change_7d"
+    )
+    return sorted(found.collect())
+
+
+def path(*risks):
+    return [{"student_id": "a", "as_of": night(n), "risk": risk} for n, risk in enumerate(risks)]
+
+
+def test_a_flag_holds_until_the_risk_clearly_falls_or_a_week_passes(spark):
+    risks = (0.49, 0.51, 0.49, 0.41, 0.39, 0.45, 0.5, *[0.45] * 8)
+    assert "".join("x" if row.at_risk else "." for row in flags(spark, path(*risks))) == ".xxx..xxxxxxxx."
+
+
+def test_one_night_after_published_ones_equals_a_backfill(spark):
+    nights = path(0.25, 0.6, *[0.45] * 6)
+    (last,) = flags(spark, nights[-1:], published=nights[:-1])
+    assert last == flags(spark, nights)[-1]
+    assert (last.at_risk, last.risk_band, round(last.risk_change_7d, 6)) == (True, "high", 0.2)
+
+
+def test_a_new_model_starts_afresh(spark):
+    nights = path(0.25, 0.6, *[0.45] * 6)
+    (last,) = flags(spark, [nights[-1] | {"model_version": "two"}], published=nights[:-1])
+    assert (last.at_risk, last.risk_band, last.risk_change_7d) == (False, "medium", None)
+
+
+def test_capacity_flags_that_share_and_favours_those_already_flagged(spark):
+    today = [
+        {"student_id": s, "as_of": night(1), "risk": r}
+        for s, r in zip("abcde", (0.9, 0.7, 0.66, 0.2, None), strict=True)
+    ]
+    found = flags(spark, today, published=[{"student_id": "c", "risk": 0.8}], capacity=0.4)
+    assert [row.risk_band for row in found] == ["high", "medium", "high", "low", "unscored"]
+
+
+def test_a_model_without_clicks_still_flags_the_student_who_went_quiet(spark):
+    rows = [
+        {"student_id": s, "risk": 0.1, "base_risk": 0.1, "days_silent": d, "norm_days_silent": 1}
+        for s, d in (("a", 12), ("b", 2))
+    ]
+    assert [row.at_risk for row in flags(spark, rows, knows_clicks=False)] == [True, False]
+    worded = with_top_reasons(scores(spark, [rows[0] | {"at_risk": True}], knows_clicks=False))
+    assert worded.first().reason_1 == "12 days without activity (typical classmate: 1)"
+
+
+def test_reasons_give_the_students_value_and_the_norm(spark):
+    above, below = {"risk": 0.8, "base_risk": 0.3, "at_risk": True}, {"risk": 0.1, "base_risk": 0.3, "at_risk": False}
+    rows = [
+        above
+        | {"student_id": "a", "contribution_missing_work": 0.4, "num_missing": 3, "norm_num_missing": 0}
+        | {"contribution_scores": 0.2, "norm_current_score": 71.6}
+        | {"contribution_lateness": 0.1, "lead_days": -3, "norm_lead_days": 0.25}
+        | {"contribution_history": 0.05, "contribution_activity": -0.25},
+        above | {"student_id": "b", "contribution_activity": 0.5, "days_silent": 0, "norm_days_silent": 1},
+        below | {"student_id": "c", "contribution_contact": -0.2, "student_messages": 1, "norm_student_messages": 0},
+        below | {"student_id": "d", "risk": 0.3},
+    ]
+    found = with_top_reasons(scores(spark, rows)).select("reason_1", "reason_2", "reason_3").collect()
+    assert [[reason for reason in row if reason] for row in found] == [
+        [
+            "3 assignments missing (most classmates: 0)",
+            "course score unknown (typical classmate: 72%)",
+            "work handed in 3 days late on average (typical classmate: 6 h early)",
+        ],
+        ["pattern of activity; 0 days without activity (typical classmate: 1)"],
+        ["1 message sent to instructors (most classmates: 0)"],
+        ["much like the typical classmate, whose risk is 30%"],
+    ]
+    long = {row.factor: row for row in risk_reasons(conform(scores(spark, rows[:1]), COURSE_RISK)).collect()}
+    assert set(long) == set(FACTORS)
+    assert (long["missing_work"].measure, long["missing_work"].student_value, long["missing_work"].course_norm) == (
+        "num_missing",
+        3,
+        0,
+    )
