@@ -37,7 +37,7 @@ class Run:
     def spark(self) -> SparkSession:
         return self.warehouse.spark
 
-    def check(self, rows: DataFrame, suite: Table | str, fix: str | None = None, only_warn: bool = False) -> None:
+    def check(self, rows: DataFrame, suite: Table | str, only_warn: bool = False) -> None:
         """Validate `rows` against a table's suite, or a named one. A failed check warns, or raises `CheckFailed`."""
         table = suite if isinstance(suite, Table) else None
         with _validating:
@@ -48,8 +48,10 @@ class Run:
             if not result.success and result.severity == "warn":
                 say(f"Warning: {result}")
         if failed := [str(result) for result in results if not result.success and result.severity == "stop"]:
-            fix = fix or f"Correct the data and run again, or change the check in {self.settings.folder}/expectations."
-            raise CheckFailed(f"A check failed, so nothing was published. {'; '.join(failed)}. {fix}")
+            raise CheckFailed(
+                f"A check failed, so nothing was published. {'; '.join(failed)}. Correct the data and run again, "
+                f"or change the check in {self.settings.folder / 'expectations'}."
+            )
 
     def report(self, line: str) -> None:
         """Add a line to the summary, which goes to standard output and to `runs`."""
