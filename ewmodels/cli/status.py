@@ -1,0 +1,56 @@
+"""Show freshness, the last runs and the last failure. Exits with 5 when the tables are stale."""
+
+import argparse
+from collections.abc import Iterator
+from datetime import datetime
+from typing import TYPE_CHECKING
+from zoneinfo import ZoneInfo
+
+from ewmodels.cli.options import day
+
+if TYPE_CHECKING:
+    from ewmodels.stages.status import Status
+
+STALE = 5
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    due = "the night to expect (default: today's from `nights.due_by` on, before that yesterday's)"
+    parser.add_argument("--as-of", metavar="DATE", type=day, help=due)
+
+
+def execute(args: argparse.Namespace) -> int:
+    from ewmodels.settings.site import load
+    from ewmodels.stages.status import night_due, status
+
+    settings = load(args.config)
+    found = status(settings, args.as_of or night_due(settings, datetime.now(ZoneInfo(settings.zone))))
+    print(*_lines(found), sep="\n")
+    return STALE if found.stale else 0
+
+
+def _lines(found: "Status") -> Iterator[str]:
+    from ewmodels.reports.text import printable, table
+
+    if found.published is None:
+        yield "STALE: no night has been published. Run `ew run`."
+    elif found.stale:
+        yield f"STALE: the tables are as of {found.published}, and {found.expected} is due."
+    else:
+        yield f"Fresh: the tables are as of {found.published}."
+    if found.scored != found.published:
+        yield f"{found.scored} is scored but not published. Run `ew publish`."
+    yield ""
+    yield f"Current       {found.enrolments:,} enrolments, {found.flagged:,} at risk"
+    yield f"Logs through  {found.logs_through or 'none loaded'}"
+    yield f"Live models   {', '.join(model['model_version'] for model in found.models) or 'none'}"
+    for warning in found.warnings:
+        yield f"Warning       {warning['suite']}: expected that {printable(warning['description'])}"
+    if failure := found.last_failure:
+        since = "it has succeeded since" if failure["overcome"] else "it has not succeeded since"
+        yield f"Last failure  `{failure['command']}` at {failure['finished']}; {since}"
+        yield f"              {printable(failure['message'])}"
+    else:
+        yield "Last failure  none"
+    if found.runs:
+        yield "\n" + table(list(found.runs[0]), [list(run.values()) for run in found.runs])
