@@ -34,13 +34,14 @@ def spark_properties(settings: WarehouseSettings) -> dict[str, str]:
     embedded = {
         "type": "jdbc",
         "uri": f"jdbc:sqlite:{embedded_database(settings).as_uri()}",
-        "jdbc.schema-version": "V1",
         "jdbc.busy_timeout": "30000",
         "warehouse": str(settings.path),
     }
     # A cached table would hide another writer's commit.
     properties = (_own_properties(settings) or embedded) | {"cache-enabled": "false"}
-    return {"io-impl": "org.apache.iceberg.aws.s3.S3FileIO"} | properties if settings.on_s3 else properties
+    # Spark asks whether a missing table is a view, which the older layout of a JDBC catalog cannot answer.
+    defaults = {"jdbc.schema-version": "V1"} if properties.get("type") == "jdbc" else {}
+    return defaults | ({"io-impl": "org.apache.iceberg.aws.s3.S3FileIO"} if settings.on_s3 else {}) | properties
 
 
 def pyiceberg_properties(settings: WarehouseSettings) -> dict[str, str]:

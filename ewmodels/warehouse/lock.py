@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 
 def write_lock(settings: WarehouseSettings) -> AbstractContextManager[None]:
     uri = catalog.postgres_uri(settings)
-    return _advisory_lock(uri, f"{settings.catalog_name}.{settings.namespace}") if uri else _file_lock(settings.path)
+    return _advisory_lock(uri, settings) if uri else _file_lock(settings.path)
 
 
 @contextmanager
@@ -34,7 +34,8 @@ def _file_lock(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _advisory_lock(uri: str, namespace: str) -> Iterator[None]:
+def _advisory_lock(uri: str, settings: WarehouseSettings) -> Iterator[None]:
+    namespace = f"{settings.catalog_name}.{settings.namespace}"
     with closing(connect(uri)) as connection:
         # A machine that loses power closes no connection; with these the server notices within two minutes.
         connection.execute(
@@ -44,7 +45,19 @@ def _advisory_lock(uri: str, namespace: str) -> Iterator[None]:
         key = zlib.crc32(b"ewmodels") << 31 | zlib.crc32(namespace.encode()) >> 1
         if connection.execute("SELECT pg_try_advisory_lock(%s)", [key]).fetchone() != (True,):
             raise _busy(namespace)
+        if "jdbc.schema-version" not in settings.catalog:
+            _refuse_older_layout(connection)
         yield
+
+
+def _refuse_older_layout(connection: "psycopg.Connection") -> None:
+    """Spark would migrate it unasked, which is for the catalog's owner to decide."""
+    query = "SELECT bool_or(attname = 'iceberg_type') FROM pg_attribute WHERE attrelid = to_regclass('iceberg_tables')"
+    if connection.execute(query).fetchone() == (False,):
+        raise UserError(
+            "The catalog has Iceberg's older layout, and Spark needs one more column in `iceberg_tables`. "
+            'To have it added, put "jdbc.schema-version" = "V1" in `warehouse.catalog`.'
+        )
 
 
 def connect(uri: str) -> "psycopg.Connection":

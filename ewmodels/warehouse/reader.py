@@ -1,6 +1,5 @@
 """Queries the warehouse with no JVM and no lock: PyIceberg finds the files and DuckDB reads them."""
 
-import logging
 import tempfile
 from collections.abc import Sequence
 from typing import Any
@@ -30,8 +29,6 @@ class Reader:
             with lock.connect(uri) as connection:
                 if connection.execute("SELECT to_regclass('iceberg_tables')").fetchone() == (None,):
                     raise UserError(f"The catalog in {settings.file} has no tables yet. Run `ew ingest` first.")
-        # It advises migrating a catalog of the older layout, which is for the catalog's owner to decide.
-        logging.getLogger("pyiceberg.catalog.sql").setLevel(logging.ERROR)
         properties = catalog.pyiceberg_properties(settings.warehouse)
         self._catalog = load_catalog(settings.warehouse.catalog_name, **properties)
         self._spill = tempfile.TemporaryDirectory(prefix="ew-")
