@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from dataclasses import dataclass
+from typing import ClassVar
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -39,6 +40,8 @@ class Lms(Source[OwnSettings]):
 
     roster_in_log = False
     """Whether a new piece of the log can change the roster."""
+    without: ClassVar[dict[str, str]]
+    """What a site loses with each optional table that matters."""
 
     @abstractmethod
     def export(self, files: list[SourceFile]) -> Export:

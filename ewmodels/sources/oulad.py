@@ -9,7 +9,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
-from ewmodels.sources.source import Delivery, Source, SourceFile
+from ewmodels.sources.source import Delivery, Loaded, Source, SourceFile
 from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, STUDENTS, SUBMISSIONS, TERMS
 
 COURSE = ("code_module", "code_presentation")
@@ -29,7 +29,7 @@ END_OF_DAY = 24 * 3600 - 1
 
 
 class Oulad(Source):
-    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         paths = [self.path] if self.path.is_file() else [self._find(self.path, part) for part in FILES]
         return [SourceFile(f"{self.name}/{path.name}", path, "oulad") for path in paths]
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, TypeVar
+from typing import Generic, Protocol, TypeVar
 
 from pyspark.sql import DataFrame, SparkSession
 
@@ -34,6 +34,13 @@ class SourceFile:
     def local(self) -> Path:
         assert self.path
         return self.path
+
+
+class Loaded(Protocol):
+    """What the ledger remembers of a file."""
+
+    size: int
+    modified_ns: int
 
 
 @dataclass(frozen=True)
@@ -67,8 +74,8 @@ class Source(ABC, Generic[OwnSettings]):
         return Path(self.settings.path)
 
     @abstractmethod
-    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
-        """Every file now in the export. `known` has the modification time of each that was ever loaded."""
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
+        """Every file now in the export. `known` has each that was ever loaded."""
 
     @abstractmethod
     def read(self, files: list[SourceFile]) -> list[Delivery]:

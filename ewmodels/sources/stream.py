@@ -13,11 +13,11 @@ from ewmodels.settings.sources import CanvasSettings, LmsSettings, StreamSetting
 from ewmodels.sources.canvas.versions import local_id
 from ewmodels.sources.lms import scoped
 from ewmodels.sources.reading.fields import listed_fields
-from ewmodels.sources.reading.files import data_files, file_name, spark_paths, stack
+from ewmodels.sources.reading.files import data_files, file_name, scanner, spark_paths, stack
 from ewmodels.sources.reading.habits import Habits
 from ewmodels.sources.reading.layout import format_of, top_of
 from ewmodels.sources.reading.spelling import Speller
-from ewmodels.sources.source import Delivery, Source, SourceFile
+from ewmodels.sources.source import Delivery, Loaded, Source, SourceFile
 from ewmodels.warehouse.tables.inputs import EVENTS
 
 LAST_PART = r"([^/:=]+)/?$"
@@ -33,7 +33,7 @@ class Stream(Source[StreamSettings]):
     def parse(self, texts: DataFrame) -> DataFrame:
         """From each event's JSON `text`: event_id, actor, course, occurred_at (as text), kind, problem and note."""
 
-    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         paths = [(path, relative) for path, relative in data_files(self.path) if format_of(path) == "json"]
         if not paths and not known:
             raise UserError(f"{self.path} holds no .json, .jsonl or .ndjson file. Correct `{self.settings.key}.path`.")
@@ -44,9 +44,9 @@ class Stream(Source[StreamSettings]):
         for file in files:
             groups[self._is_one_document(file), file.name.count("/")].append(file)
         texts = [
-            self.spark.read.text(spark_paths(alike), wholetext=whole, recursiveFileLookup=True).select(
-                F.col("value").alias("text"), file_name(alike).alias("source_file")
-            )
+            scanner(self.spark)
+            .text(spark_paths(alike), wholetext=whole)
+            .select(F.col("value").alias("text"), file_name(alike).alias("source_file"))
             for (whole, _), alike in groups.items()
         ]
         return [Delivery(EVENTS, self.events(stack(texts)), files)]

@@ -13,13 +13,13 @@ from ewmodels.sources.daily import by_day, of_days
 from ewmodels.sources.reading.database import Database
 from ewmodels.sources.reading.fields import Field, declared_fields, plain_name
 from ewmodels.sources.reading.files import FileReader, data_files
-from ewmodels.sources.source import Delivery, Source, SourceFile
+from ewmodels.sources.source import Delivery, Loaded, Source, SourceFile
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.tables.inputs import EVENTS, INPUT_TABLES, STUDENTS
 
 
 class Tables(Source[TablesSettings]):
-    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         if isinstance(self.settings.path, Path):
             found = [
                 SourceFile(f"{self.name}/{relative}", path, table)

@@ -1,7 +1,7 @@
 """Finds the export's files: one folder a table, and in it one folder a job."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping
 from functools import cached_property
 from pathlib import PurePath
@@ -15,19 +15,22 @@ from ewmodels.settings.sources import CanvasSettings
 from ewmodels.sources.canvas.activity import messages, page_views
 from ewmodels.sources.canvas.coursework import assignments, submissions
 from ewmodels.sources.canvas.roster import courses, enrolments, sections, staff, terms
-from ewmodels.sources.canvas.tables import COLUMNS, REQUIRED, fields_of
+from ewmodels.sources.canvas.tables import COLUMNS, REQUIRED, WITHOUT, fields_of
 from ewmodels.sources.canvas.versions import live_versions, with_local_ids
 from ewmodels.sources.lms import Export, Gradebook, Lms
 from ewmodels.sources.reading.fields import locate
 from ewmodels.sources.reading.files import FileReader, completed, data_files
-from ewmodels.sources.source import Delivery, SourceFile
+from ewmodels.sources.source import Delivery, Loaded, SourceFile
 from ewmodels.warehouse.tables.inputs import EVENTS
 
+SNAPSHOT_SHARE = 0.8
 MISPLACED = "Check that the folder holds the table it is named for."
 
 
 class Canvas(Lms[CanvasSettings]):
-    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
+    without = WITHOUT
+
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         found = [
             SourceFile(f"{self.name}/{relative}", path, "events" if table == "web_logs" else table)
             for path, relative in data_files(self.path)
@@ -44,7 +47,7 @@ class Canvas(Lms[CanvasSettings]):
     def read(self, files: list[SourceFile]) -> list[Delivery]:
         """Logs only ever add: Canvas keeps 30 days, so a newer snapshot says nothing of older requests."""
         logs = [file for file in files if file.part == "events"]
-        return [Delivery(EVENTS, page_views(self._table("web_logs", logs), self.settings), logs)] if logs else []
+        return [Delivery(EVENTS, page_views(self.table("web_logs", logs), self.settings), logs)] if logs else []
 
     def export(self, files: list[SourceFile]) -> Export:
         export = {}
@@ -52,7 +55,7 @@ class Canvas(Lms[CanvasSettings]):
             own = [file for file in files if file.part == table]
             order = [F.lit(text) for pair in self._snapshots(own).items() for text in pair]
             snapshot = F.try_element_at(F.create_map(*order), "source_file") if order else F.lit(None).cast("string")
-            export[table] = self._table(table, own).withColumn("snapshot", snapshot)
+            export[table] = self.table(table, own).withColumn("snapshot", snapshot)
         return export
 
     def gradebook(self, export: Export) -> Gradebook:
@@ -75,7 +78,7 @@ class Canvas(Lms[CanvasSettings]):
     def _reader(self) -> FileReader:
         return FileReader(self.spark, self.settings, self.zone, MISPLACED, quoted=False)
 
-    def _table(self, table: str, files: list[SourceFile]) -> DataFrame:
+    def table(self, table: str, files: list[SourceFile]) -> DataFrame:
         fields = fields_of(table)
         for file in files:
             # A file of deletes alone has no values to tell its table by.
@@ -102,19 +105,22 @@ class Canvas(Lms[CanvasSettings]):
                 order |= dict.fromkeys((file.name for file in parts), f"{written:020d} {job.name}")
         return order
 
-    def _refuse_lost_history(self, found: list[SourceFile], known: Mapping[str, int]) -> None:
+    def _refuse_lost_history(self, found: list[SourceFile], known: Mapping[str, Loaded]) -> None:
         """A table is rebuilt from its files, so one may go only when a later snapshot stands in for it."""
-        present, lost = {file.name for file in found}, defaultdict(list)
-        for name in known.keys() - present:
+        lost = defaultdict(list)
+        for name in known.keys() - {file.name for file in found}:
             if (table := _table_of(PurePath(name.partition("/")[2]))) not in (None, "web_logs"):
-                lost[table].append((known[name], name))
+                lost[table].append(name)
         for table, gone in lost.items():
+            name = max(gone, key=lambda name: known[name].modified_ns)
             own = [file for file in found if file.part == table]
-            snapshots = self._snapshots(own)
-            # Where no job can be told for a snapshot, one is assumed when every older file is gone.
-            times = [file.local.stat().st_mtime_ns for file in own if file.name in snapshots or not snapshots]
-            modified, name = max(gone)
-            if not times or (max if snapshots else min)(times) < modified:
+            later = [file for file in own if file.local.stat().st_mtime_ns >= known[name].modified_ns]
+            # A job that cannot be told for a snapshot is taken for one if it replaces everything and is about as large.
+            jobs: Counter[PurePath] = Counter()
+            for each in gone:
+                jobs[PurePath(each).parent] += known[each].size
+            as_large = sum(file.local.stat().st_size for file in later) >= SNAPSHOT_SHARE * max(jobs.values())
+            if not self._snapshots(later) and not (later == own and as_large):
                 raise UserError(
                     f"{name} is gone, and no later snapshot of `{table}` replaces it. "
                     f"Put it back, or run `dap snapshot` into {self.path / str(table)}/snapshot."

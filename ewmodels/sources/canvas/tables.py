@@ -5,6 +5,14 @@ from dataclasses import replace
 from ewmodels.sources.reading.fields import Field, listed_fields
 
 REQUIRED = ("enrollment_terms", "courses", "enrollments", "assignments", "submissions")
+WITHOUT = {
+    "events": "scores will rest on coursework alone",
+    "pseudonyms": "students go by their Canvas ids, and match no transcript",
+    "course_sections": "cross-listed sections are not told apart",
+    "assignment_groups": "work is weighted by its points alone",
+    "scores": "only the registrar's grades can say who failed",
+    "conversation_message_participants": "messages are not counted",
+}
 
 # JSON Lines leaves out a null, so only a column that is never null can be expected. Those tell the tables apart.
 COLUMNS = {

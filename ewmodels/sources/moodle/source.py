@@ -14,11 +14,11 @@ from ewmodels.sources.lms import Export, Gradebook, Lms
 from ewmodels.sources.moodle.activity import messages, page_views
 from ewmodels.sources.moodle.coursework import assignments, grades, submissions
 from ewmodels.sources.moodle.roster import ROSTER_ACTIONS, courses, enrolments, roles, staff
-from ewmodels.sources.moodle.tables import COLUMNS, LOG, REQUIRED
+from ewmodels.sources.moodle.tables import ATTEMPTS, COLUMNS, LOG, REQUIRED, WITHOUT
 from ewmodels.sources.reading.database import Database
 from ewmodels.sources.reading.fields import Field, listed_fields
 from ewmodels.sources.reading.files import FileReader, completed, data_files
-from ewmodels.sources.source import Delivery, SourceFile
+from ewmodels.sources.source import Delivery, Loaded, SourceFile
 from ewmodels.warehouse.tables.inputs import EVENTS
 
 LOG_OVERLAP = 10_000
@@ -29,8 +29,9 @@ MOST_CONNECTIONS = 8
 
 class Moodle(Lms[MoodleSettings]):
     roster_in_log = True
+    without = WITHOUT
 
-    def files(self, known: Mapping[str, int]) -> list[SourceFile]:
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         if isinstance(self.settings.path, Path):
             found = [
                 SourceFile(f"{self.name}/{relative}", path, "events" if table == LOG else table)
@@ -42,7 +43,8 @@ class Moodle(Lms[MoodleSettings]):
             present, where = set(self._stored), f"The database in `{self.settings.key}.path`"
             found = [SourceFile(self._named(table), None, table) for table in sorted(present - {LOG})]
             found += self._new_log(known) if LOG in present else []
-        if missing := [self.settings.prefix + table for table in REQUIRED if table not in present]:
+        needed = [*REQUIRED, *(attempts for activity, attempts in ATTEMPTS.items() if activity in present)]
+        if missing := [self.settings.prefix + table for table in needed if table not in present]:
             raise UserError(f"{where} has no {', '.join(missing)}. Add it, or correct `{self.settings.key}.prefix`.")
         return found
 
@@ -118,7 +120,7 @@ class Moodle(Lms[MoodleSettings]):
     def _typed(self, table: str, raw: DataFrame, name: str) -> DataFrame:
         return completed(self._database.typed(raw, name, self._fields(table)), self._fields(table))
 
-    def _new_log(self, known: Mapping[str, int]) -> list[SourceFile]:
+    def _new_log(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         """The log only grows, so a piece of it is a range of ids, and rows that Moodle purges stay loaded."""
         prefix = f"{self._named(LOG)}/"
         loaded = {

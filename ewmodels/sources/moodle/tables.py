@@ -15,6 +15,16 @@ REQUIRED = (
     "grade_grades",
     LOG,
 )
+ATTEMPTS = {"assign": "assign_submission", "quiz": "quiz_attempts"}
+"""With the first and not the second, all work would look missing."""
+WITHOUT = {
+    "user": "students go by their Moodle ids, and match no transcript",
+    "grade_grades_history": "students who unenrolled have no marks, which a model would learn from",
+    "grade_categories": "work is weighted by its points alone",
+    "assign": "assignments have no deadlines",
+    "quiz": "quizzes have no deadlines",
+    "messages": "messages are not counted",
+}
 
 GRADE = "itemid! userid! finalgrade:double rawgrademin:double? rawgrademax:double? hidden? excluded? timemodified"
 COLUMNS = {

@@ -8,7 +8,7 @@ from functools import reduce
 from pathlib import Path
 
 import pyarrow as pa
-from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
@@ -41,6 +41,14 @@ def completed(rows: DataFrame, fields: Sequence[Field]) -> DataFrame:
     types = {"id": "string", "choice": "string"}
     absent = [field for field in fields if field.name not in rows.columns]
     return rows.withColumns({field.name: F.lit(None).cast(types.get(field.type, field.type)) for field in absent})
+
+
+def scanner(spark: SparkSession) -> DataFrameReader:
+    """Takes no column from a folder's name, and looks for no checksum file, which fails on a name with a colon."""
+    # The files are already listed; past this threshold Spark would start a task for each to list it again.
+    spark.conf.set("spark.sql.sources.parallelPartitionDiscovery.threshold", 10**6)
+    plain = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
+    return spark.read.options(recursiveFileLookup=True, **plain)
 
 
 def spark_paths(files: Sequence[SourceFile]) -> list[str]:
@@ -111,6 +119,7 @@ class FileReader:
         if rest := others and [name for name in layout.names if plain_name(name) and name not in found.values()]:
             named = [F.nullif(F.trim(cells[name].cast("string")), F.lit("")).alias(name) for name in rest]
             values[str(others)] = F.to_json(F.struct(*named))
+            fields = [*fields, Field(str(others), "string", "another column")]
         raw = rows.select(
             *(value.alias(name) for name, value in values.items()),
             source_file.alias("source_file"),
@@ -123,7 +132,7 @@ class FileReader:
     ) -> tuple[DataFrame, dict[str, Column], Column]:
         if layout.format == "parquet":
             return *self._parquet(files, layout), F.lit(None)
-        reader = self.spark.read.option("recursiveFileLookup", True)
+        reader = scanner(self.spark)
         if not self.source.encoding.startswith("utf-8"):
             self.spark.conf.set("spark.sql.legacy.javaCharsets", "true")
             reader, split = reader.option("encoding", self.source.encoding), False
@@ -169,7 +178,7 @@ class FileReader:
         assert layout.schema is not None
         # Spark has no type for the nanoseconds that pandas writes.
         self.spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
-        rows = self.spark.read.option("recursiveFileLookup", True).parquet(*spark_paths(files))
+        rows = scanner(self.spark).parquet(*spark_paths(files))
         cells = {}
         for leaf in (leaf for field in layout.schema for leaf in field.flatten()):
             cell = quoted(leaf.name) if leaf.name in layout.schema.names else _path(leaf.name)

@@ -15,7 +15,7 @@ NO_VALUE = (*NOTHING, "NA", "N/A", "#N/A", "NAN", "NAT", "NONE", "-", "--", "?",
 """And in a column of dates, numbers or flags."""
 
 ZONE = r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
-ISO_TIME = rf"\d{{4}}-\d\d?-\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:{ZONE})?)?"
+ISO_TIME = rf"(?:[+-]\d{{0,2}})?\d{{4}}-\d\d?-\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:{ZONE})?)?"
 
 
 @dataclass(frozen=True)

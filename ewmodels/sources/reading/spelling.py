@@ -108,7 +108,7 @@ class Speller:
                 parsed.problems.append(F.when(~plausible, f"{name} is not a plausible date"))
             else:
                 parsed.note = F.when(~plausible, f"an implausible {name} was read as empty")
-                parsed.value = F.when(plausible, parsed.value)
+            parsed.value = F.when(plausible, parsed.value)
         return parsed
 
     def _text(self, wanted: Field, given: Column, given_type: str) -> Parsed:

@@ -12,6 +12,7 @@ from ewmodels.features.clock import local_day
 from ewmodels.features.coverage import covered_days
 from ewmodels.features.repeats import source_name, suspected_overlaps, without_repeats
 from ewmodels.features.windows import activity_windows
+from ewmodels.progress import say
 from ewmodels.runtime.session import hold
 from ewmodels.sources.daily import by_day, of_days
 from ewmodels.sources.kinds import need_timezone
@@ -22,6 +23,7 @@ from ewmodels.stages.ingest.intake import Intake
 from ewmodels.stages.ingest.keyed import Keyed
 from ewmodels.stages.ingest.screen import with_problems
 from ewmodels.stages.ingest.writes import Write, Writes
+from ewmodels.stages.retention import purged_before
 from ewmodels.stages.run import Run
 from ewmodels.warehouse.store import conform
 from ewmodels.warehouse.tables.ingest import EVENT_COVERAGE, HELD_EVENTS
@@ -48,7 +50,8 @@ def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFra
     need_timezone(intake.settings)
     parts = []
     for delivery in deliveries:
-        rows = with_problems(delivery.rows, EVENTS).withColumn("day", local_day("occurred_at", intake.settings.zone))
+        rows = intake.erased.keep_out(with_problems(delivery.rows, EVENTS))
+        rows = rows.withColumn("day", local_day("occurred_at", intake.settings.zone))
         # Plain Parquet is read again faster than it is cached.
         as_stored = "lms_user" not in delivery.rows.columns and all(
             file.name.endswith(".parquet") for file in delivery.files
@@ -67,7 +70,7 @@ def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], id
     warehouse, ledger, overlap = run.warehouse, intake.ledger, run.settings.ingest.overlap
     days = {day for name in intake.replaced & ledger.before.keys() for day in ledger.before[name].days}
     days |= {count.day for count in counts} | (identities.days if identities else set())
-    _record_days(intake, counts)
+    record_days(intake, counts)
     kept = ~F.col("source_file").isin(sorted(intake.replaced))
     voids = None
     if any(source.kind == "xapi" for source in run.settings.sources.values()):
@@ -75,16 +78,16 @@ def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], id
         if any(count.void for count in counts):
             cancelled = intake.stored(EVENTS).join(new.where("kind = 'void'"), "event_id", "left_semi")
             days |= {row.day for row in cancelled.select("day").distinct().collect()}
+    if (purged := purged_before(warehouse)) and (closed := {day for day in days if day < purged}):
+        say(f"Warning: events before {purged} are past `retention.event_days`, so {len(closed):,} days were skipped.")
+        days, new = days - closed, new.where(F.col("day") >= purged)
     if not days:
         return Writes()
 
     touched = F.col("day").isin(sorted(days))
     stored = [intake.stored(table).where(touched & kept) for table in (EVENTS, HELD_EVENTS)[: 2 if identities else 1]]
     events = conform(stack([new, *stored]), EVENTS)
-    holders = Counter(day for entry in ledger.after.values() for day in entry.days)
-    shared = sorted({count.day for count in counts if not count.identified and holders[count.day] > 1})
-    if shared and overlap == "stop":
-        _refuse_overlap(events, shared, sum(count.rows for count in counts))
+    shared = shared_days(intake, events, counts)
     merge = F.col("day").isin(shared) if shared and overlap == "merge" else None
     deduplicated = bool(identities) or merge is not None or any(count.identified for count in counts)
     if deduplicated:
@@ -127,7 +130,7 @@ def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], id
     return Writes(before, main, after)
 
 
-def _record_days(intake: Intake, counts: list[Row]) -> None:
+def record_days(intake: Intake, counts: list[Row]) -> None:
     entries = intake.ledger.after
     for name in intake.replaced & entries.keys():
         entries[name].days, entries[name].merged = [], False
@@ -137,7 +140,13 @@ def _record_days(intake: Intake, counts: list[Row]) -> None:
         entry.merged |= bool(count.identified or intake.settings.ingest.overlap == "merge")
 
 
-def _refuse_overlap(events: DataFrame, days: list[date], rows: int) -> None:
+def shared_days(intake: Intake, events: DataFrame, counts: list[Row]) -> list[date]:
+    """The days on which new events with no id meet another file's. Stops if the files seem to overlap."""
+    holders = Counter(day for entry in intake.ledger.after.values() for day in entry.days)
+    days = sorted({count.day for count in counts if not count.identified and holders[count.day] > 1})
+    if not days or intake.settings.ingest.overlap != "stop":
+        return days
+    rows = sum(count.rows for count in counts)
     suspects = suspected_overlaps(events.where(F.col("day").isin(days)), rows // OVERLAP_SAMPLE + 1)
     for found in suspects.orderBy(F.desc("share"), "day", "source_file").take(1):
         raise UserError(
@@ -145,6 +154,7 @@ def _refuse_overlap(events: DataFrame, days: list[date], rows: int) -> None:
             'have no `event_id`. Set `ingest.overlap` to "merge" if the exports overlap, or to "add" if the '
             "events are real repeats. Nothing was loaded."
         )
+    return days
 
 
 def _coverage(run: Run, intake: Intake, events: DataFrame, windows: DataFrame, days: set[date]) -> DataFrame:

@@ -63,7 +63,14 @@ def next_identities(keyed: Keyed, reread: bool) -> Identities:
             fresh[source.name] = source.identities(keyed.now(ENROLLMENTS))
     if not fresh:
         return Identities(before)
-    after = hold(stack([before.where(~F.substring_index("lms_user", ":", 1).isin(list(fresh))), *fresh.values()]))
+    after = hold(
+        stack(
+            [
+                before.where(~F.substring_index("lms_user", ":", 1).isin(list(fresh))),
+                *map(intake.erased.keep_out, fresh.values()),
+            ]
+        )
+    )
     if not intake.ledger.before and before.isEmpty():
         return Identities(after, changed=True)
 

@@ -8,6 +8,9 @@ from typing import TypeVar
 
 from pyspark.sql import DataFrame
 
+from ewmodels.errors import UserError
+from ewmodels.features.erased import Erased
+from ewmodels.progress import say
 from ewmodels.settings.site import Settings
 from ewmodels.sources.lms import Lms
 from ewmodels.sources.source import Delivery, Source, SourceFile
@@ -40,6 +43,7 @@ class Intake:
     ledger: Ledger
     stored: Callable[[Table], DataFrame]
     screen: Screen
+    erased: Erased = field(default_factory=Erased)
     replaced: set[str] = field(default_factory=set)
     """Every `source_file` whose earlier rows give way."""
 
@@ -51,13 +55,19 @@ class Intake:
     def systems(self) -> list[Lms]:
         return [source for source in self.sources if isinstance(source, Lms)]
 
-    def missing_tables(self) -> list[str]:
-        """The input tables that others need, and that no source has or ever had."""
-        if self.systems:
-            return []
-        parts = {file.part for files in self.present.values() for file in files}
-        parts |= {entry.part for entry in self.ledger.before.values()}
-        return sorted({needed for part in parts for needed in NEEDS.get(part, ())} - parts)
+    def need_tables(self) -> None:
+        """Refuses a table without those it refers to. One that was loaded from a file now gone still counts."""
+        there = {file.part for files in self.present.values() for file in files}
+        there |= {"terms", "courses", "enrollments", "assignments"} if self.systems else set()
+        loaded = {entry.part for entry in self.ledger.before.values()}
+        needed = {other for part in there | loaded for other in NEEDS.get(part, ())}
+        if missing := sorted(needed - there - loaded):
+            raise UserError(
+                f"No source in {self.settings.file} has the table {', '.join(missing)}. "
+                f"Add a file such as {missing[0]}.csv, or give your name for it in the source's `tables`."
+            )
+        if gone := sorted(needed - there):
+            say(f"Warning: no source has {', '.join(gone)} any more, so the rows last loaded stay.")
 
     def choose(self) -> tuple[list[SourceFile], bool]:
         """The files to read, and whether each LMS's gradebook is to be derived afresh."""

@@ -43,7 +43,7 @@ class Keyed:
         raw |= {(name, table): rows for name, export in exports.items() for table, rows in export.items()}
         if not raw:
             return
-        held = dict(zip(raw, side_by_side(hold, raw.values()), strict=True))
+        held = dict(zip(raw, side_by_side(hold, map(intake.erased.keep_out, raw.values())), strict=True))
         intake.screen.count(stack([_marks(rows, *key) for key, rows in held.items()]))
         good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in held.items()}
 
@@ -93,7 +93,8 @@ class Keyed:
         self.intake.replaced |= {f"{lms.name}/{table.name}" for lms in systems for table in FROM_LMS}
 
         def derived(table: Table) -> DataFrame:
-            return stack([_as_rows(self.gradebooks[lms.name][1], lms, table) for lms in systems])
+            rows = stack([_as_rows(self.gradebooks[lms.name][1], lms, table) for lms in systems])
+            return self.intake.erased.keep_out(rows)
 
         def with_lms_rows(table: Table) -> DataFrame:
             return self._merged(derived(table), conform(self.now(table), table), table)

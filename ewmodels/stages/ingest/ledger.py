@@ -59,8 +59,8 @@ class Ledger:
                 "Set `timezone` back, or ingest into a new `warehouse.path`."
             )
 
-    def known(self, source: str) -> dict[str, int]:
-        return {name: entry.modified_ns for name, entry in self.before.items() if entry.source == source}
+    def known(self, source: str) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.before.items() if entry.source == source}
 
     def fresh(self, files: list[SourceFile]) -> list[SourceFile]:
         """What to read to equal a rebuild: new files, changed ones, and those that a changed one stood in for."""

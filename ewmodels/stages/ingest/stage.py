@@ -14,6 +14,7 @@ from ewmodels.runtime.session import hold
 from ewmodels.sources.kinds import open_sources
 from ewmodels.sources.reading.files import stack
 from ewmodels.sources.stream import Stream
+from ewmodels.stages.erased import erased_students
 from ewmodels.stages.ingest.events import changed_messages, rebuild_days, screened_events
 from ewmodels.stages.ingest.identities import Identities, next_identities
 from ewmodels.stages.ingest.intake import Intake
@@ -31,7 +32,9 @@ def ingest(run: Run) -> None:
     ledger = Ledger(settings, warehouse.read(SOURCE_FILES).toArrow().to_pylist(), run.id)
     with tempfile.TemporaryDirectory(prefix="ew-") as scratch:
         sources = open_sources(settings, run.spark, Path(scratch))
-        intake = Intake(settings, sources, ledger, warehouse.read, Screen(settings.ingest.max_bad_share))
+        intake = Intake(
+            settings, sources, ledger, warehouse.read, Screen(settings.ingest.max_bad_share), erased_students(run)
+        )
         try:
             if writes := _prepare(run, intake):
                 with step("stored them"):
@@ -44,11 +47,7 @@ def ingest(run: Run) -> None:
 
 
 def _prepare(run: Run, intake: Intake) -> Writes | None:
-    if missing := intake.missing_tables():
-        raise UserError(
-            f"No source in {run.settings.file} has the table {', '.join(missing)}. "
-            f"Add a file such as {missing[0]}.csv, or give your name for it in the source's `tables`."
-        )
+    intake.need_tables()
     files, with_gradebooks = intake.choose()
     if not files:
         return None
@@ -78,8 +77,9 @@ def _prepare(run: Run, intake: Intake) -> Writes | None:
     if identities and identities.changed:
         # After the events, so that an interrupted run finds the same changes again.
         writes.last.append(partial(run.warehouse.overwrite, LMS_IDENTITIES, identities.rows))
-    if keyed.gradebooks:
-        _report_left_out(keyed)
+    _report_left_out(keyed)
+    if ENROLLMENTS in keyed.tables and not any(entry.days for entry in intake.ledger.after.values()):
+        say("Warning: no source has events, so scores will rest on coursework alone.")
     return writes
 
 
@@ -90,7 +90,7 @@ def _quarantine(run: Run, intake: Intake, identities: Identities | None) -> list
     parts += [rows.withColumn("run_id", F.lit(run.id)) for rows in intake.screen.set_aside]
     rows = stack(parts)
     rows = identities.with_students(rows) if identities and "lms_user" in rows.columns else rows
-    return [partial(run.warehouse.overwrite, QUARANTINE, hold(rows.select(*QUARANTINE.names)))]
+    return [partial(run.warehouse.overwrite, QUARANTINE, hold(intake.erased.keep_out(rows).select(*QUARANTINE.names)))]
 
 
 def _report_left_out(keyed: Keyed) -> None:
@@ -104,20 +104,15 @@ def _report_left_out(keyed: Keyed) -> None:
 
 def _report(run: Run, intake: Intake) -> None:
     loaded: Counter[str] = Counter()
+    systems = {lms.name for lms in intake.systems}
     for (source, table), tally in intake.screen.tallies.items():
-        is_log = table == EVENTS.name
-        if source not in {lms.name for lms in intake.systems} or table in (
-            "events",
-            "enrollments",
-            "submissions",
-            "user_enrolments",
-            "grade_grades",
-        ):
-            loaded[table] += tally.rows - tally.problems.total() - (tally.notes.total() if is_log else 0)
-        for note, rows in {} if is_log else tally.notes.items():
+        good = tally.rows - tally.problems.total()
+        if table == EVENTS.name:
+            loaded[table] += good - tally.notes.total()
+            continue
+        loaded[f"rows of {source}'s tables" if source in systems else table] += good
+        for note, rows in tally.notes.items():
             say(f"Warning: in {rows:,} rows of {source}'s {table}, {note}.")
-    bad = sum(tally.problems.total() for tally in intake.screen.tallies.values())
-    if bad:
-        say(f"Warning: {bad:,} rows could not be used; table `quarantine` has each with its file and reason.")
     counted = ", ".join(f"{rows:,} {name}" for name, rows in sorted(loaded.items())) or "nothing new"
-    run.report(f"Loaded {counted}." + (f" Set {bad:,} aside." if bad else ""))
+    bad = sum(tally.problems.total() for tally in intake.screen.tallies.values())
+    run.report(f"Loaded {counted}." + (f" Set {bad:,} aside: table `quarantine` has the reasons." if bad else ""))

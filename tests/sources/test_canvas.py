@@ -1,0 +1,396 @@
+"""One small Canvas account with every trap in it. Expected values follow from Canvas's rules, not from the reader."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.sites import Site
+from tests.sources.warehouses import contents
+
+pytestmark = pytest.mark.slow
+
+GLOBAL = 21070 * 10**13
+FOREIGN = 99 * 10**13
+BIOLOGY, CROSS_LISTED, SANDBOX, UNPUBLISHED, CONCLUDED = 10, 11, 12, 13, 14
+DUE = "2025-09-10T23:59:59Z"
+USERS = [
+    "plain", "app", "moved", "removed", "concluded", "finished", "guest", "nameless", "held", "withdrew",
+    "grace", "late", "zeroed", "automatic", "excused", "extended", "unposted", "again", "undated",
+    "teacher", "test", "newcomer", "erased",
+]  # fmt: skip
+U = {name: number for number, name in enumerate(USERS, 1)}
+
+
+def job(site, table, name, rows, ts="2025-09-20T00:00:00Z", action=None):
+    """A row that is only an id is a delete."""
+    lines = []
+    for number, row in enumerate(rows, 1):
+        meta = {"ts": ts} | ({"action": action} if action else {})
+        if isinstance(row, int):
+            lines.append({"key": {"id": row}, "meta": meta | {"action": "D"}})
+        else:
+            lines.append({"key": {"id": row.pop("id", number)}, "value": row, "meta": meta})
+    path = site.folder / "canvas" / table / f"job_{name}" / "part-0.json.gz"
+    path.parent.mkdir(parents=True)
+    path.write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
+
+
+def enrol(user, state="active", course=BIOLOGY, **more):
+    row = {"id": course * 100 + U[user], "user_id": U[user], "course_id": course, "course_section_id": course}
+    return row | {"type": "StudentEnrollment", "workflow_state": state} | more
+
+
+def work(user, assignment=1, **more):
+    row = {"id": assignment * 100 + U[user], "assignment_id": assignment, "user_id": U[user]}
+    return row | {"workflow_state": "unsubmitted", "cached_due_date": DUE} | more
+
+
+def request(name, user, minute=0, **more):
+    row = {
+        "id": name,
+        "timestamp": f"2025-09-08T10:{minute:02d}:00.123Z",
+        "user_id": U.get(user, user),
+        "course_id": BIOLOGY,
+    }
+    return row | {"url": "/courses/10", "http_method": "GET", "http_status": "200"} | more
+
+
+def first_night(site):
+    fall = {"name": "Fall", "sis_source_id": "FA", "start_at": "2025-08-18T00:00:00Z", "end_at": "2026-01-10T00:00:00Z"}
+    job(site, "enrollment_terms", "a", [fall, {"name": "Default Term"}])
+    course = {"enrollment_term_id": 1, "workflow_state": "available"}
+    job(site, "courses", "a", [
+        course | {"id": BIOLOGY, "sis_source_id": "bio", "course_code": "Bio I", "group_weighting_scheme": "percent"},
+        course | {"id": CROSS_LISTED, "course_code": "Ecology I"},
+        course | {"id": SANDBOX, "enrollment_term_id": 2, "start_at": "2025-09-01T00:00:00Z"},
+        course | {"id": UNPUBLISHED, "workflow_state": "claimed"},
+        course | {"id": CONCLUDED, "course_code": "SHORT", "workflow_state": "completed"},
+    ])  # fmt: skip
+    job(site, "course_sections", "a", [
+        {"id": BIOLOGY, "course_id": BIOLOGY, "sis_source_id": "BIO101-FA-01"},
+        {"id": CROSS_LISTED, "course_id": BIOLOGY, "nonxlist_course_id": CROSS_LISTED, "sis_source_id": "crn-77"},
+    ])  # fmt: skip
+    logins = [{"user_id": U[name], "sis_user_id": name, "workflow_state": "active"} for name in USERS]
+    old_login = {"user_id": U["plain"], "sis_user_id": "former", "workflow_state": "deleted"}
+    job(site, "pseudonyms", "a", [old_login, *(row for row in logins if row["sis_user_id"] != "nameless")])
+    week_2 = "2025-09-09T12:00:00Z"
+    job(site, "enrollments", "a", [
+        *(enrol(user) for user in ("plain", "app", "moved", "nameless", "withdrew", "erased", *USERS[10:19])),
+        enrol("moved", "deleted", id=1, updated_at=week_2),
+        enrol("removed", "deleted", updated_at=week_2),
+        enrol("held", "inactive", updated_at=week_2),
+        enrol("concluded", "completed", completed_at=week_2, updated_at="2025-09-19T00:00:00Z"),
+        enrol("finished", "completed", completed_at="2025-12-03T00:00:00Z"),
+        enrol("guest", course_section_id=CROSS_LISTED),
+        enrol("teacher", type="TeacherEnrollment"),
+        enrol("test", type="StudentViewEnrollment"),
+        enrol("plain", course=SANDBOX),
+        enrol("plain", course=UNPUBLISHED),
+        enrol("plain", "completed", CONCLUDED, completed_at="2025-10-17T12:00:00Z"),
+    ])  # fmt: skip
+    job(site, "scores", "a", [
+        {"enrollment_id": 1001, "course_score": True, "current_score": 90, "final_score": 60},
+        {"enrollment_id": 1001, "course_score": False, "final_score": 5},
+        {"enrollment_id": 1002, "course_score": True, "final_score": 50, "override_score": 75},
+        {"enrollment_id": 1401, "course_score": True, "final_score": 0},
+    ])  # fmt: skip
+    job(site, "assignment_groups", "a", [{"group_weight": 60}, {"group_weight": 40}, {"group_weight": 0}])
+    task = {"context_id": BIOLOGY, "workflow_state": "published", "assignment_group_id": 1, "due_at": DUE}
+    task |= {"points_possible": 10, "submission_types": ["online_upload"]}
+    job(site, "assignments", "a", [
+        task.copy(),
+        task | {"points_possible": 30, "submission_types": "online_quiz,on_paper", "only_visible_to_overrides": True},
+        task | {"assignment_group_id": 2, "submission_types": ["on_paper"]},
+        task | {"assignment_group_id": 3, "submission_types": ["external_tool"]},
+        task | {"omit_from_final_grade": True, "due_at": "+012345-01-01T00:00:00Z", "points_possible": "NaN"},
+        task | {"workflow_state": "unpublished"},
+    ])  # fmt: skip
+    marked = {"graded_at": "2025-09-12T00:00:00Z", "posted_at": "2025-09-13T00:00:00Z"}
+    early = "2025-09-09T00:00:00Z"
+    job(site, "submissions", "a", [
+        work("plain"),
+        work("plain", 2),
+        work("plain", 4, cached_quiz_lti=True),
+        work("grace", submitted_at="2025-09-11T00:00:59Z", submission_type="online_quiz"),
+        work("late", submitted_at="2025-09-11T00:01:00Z", submission_type="online_quiz"),
+        work("zeroed", score=0, grader_id=U["teacher"], **marked),
+        work("automatic", score=0, **marked),
+        work("excused", excused=True, late_policy_status="missing"),
+        work("extended", cached_due_date="2025-09-15T23:59:59Z"),
+        work("undated", cached_due_date=None),
+        work("unposted", submitted_at=early, score=9, graded_at=marked["graded_at"]),
+        work("again", submitted_at=early),
+        work("removed", workflow_state="deleted", submitted_at="2025-09-08T00:00:00Z"),
+        work("test", submitted_at=early),
+    ])  # fmt: skip
+
+    job(
+        site,
+        "conversations",
+        "a",
+        [{"context_type": "Course", "context_id": BIOLOGY}, {"tags": "course_10"}, {"tags": "course_10"}],
+    )
+    said = {"created_at": "2025-09-05T09:00:00Z"}
+    job(site, "conversation_messages", "a", [
+        said | {"conversation_id": 1, "author_id": U["plain"]},
+        said | {"conversation_id": 1, "author_id": U["teacher"]},
+        said | {"conversation_id": 2, "author_id": U["plain"], "generated": True},
+        said | {"conversation_id": 2, "author_id": U["teacher"]},
+        said | {"conversation_id": 3, "author_id": U["late"]},
+    ])  # fmt: skip
+    on = {1: "plain teacher", 2: "plain teacher", 3: "plain teacher", 4: "teacher app moved", 5: "late app"}
+    participants = [
+        {"conversation_message_id": n, "user_id": U[user]} for n, users in on.items() for user in users.split()
+    ]
+    job(site, "conversation_message_participants", "a", participants)
+
+    phone = {"url": "/api/v1/courses/10/modules", "user_agent": "candroid/7.0", "developer_key_id": 5}
+    job(site, "web_logs", "a", [
+        request("view", "plain"),
+        request("cached", "plain", http_status=304),
+        request("global", GLOBAL + U["plain"], course_id=GLOBAL + BIOLOGY),
+        request("foreign", FOREIGN + U["plain"]),
+        request("ping", "plain", url="/api/v1/courses/10/ping", http_method="POST", web_application_action="ping"),
+        request("poll", "plain", url="/api/v1/courses/10/todo"),
+        request("denied", "plain", http_status=401),
+        request("masked", "plain", real_user_id=U["teacher"]),
+        *(request(f"app{minute}", "app", minute, **phone) for minute in (1, 2, 6)),
+        request("badge", "app", 30, **phone, web_application_action="unread_count"),
+        request("before", "guest", course_id=CROSS_LISTED),
+        *(request(user, user) for user in ("teacher", "test", "nameless", "newcomer", "erased")),
+    ])  # fmt: skip
+
+    site.write("terms.csv", "term_id,start_date,end_date\nFA,2025-09-01,2025-12-05\n")
+    site.write("crosswalk.csv", "section_id,term_id,course_code\ncrn-77,FA,ECO101\n")
+    site.write(
+        "enrollments.csv",
+        "student_id,course_id,dropped_at,outcome\nheld,BIO101-FA-01,,\nguest,crn-77,2025-10-01,withdrawn\n",
+    )
+    site.write(
+        "grades.csv",
+        "student_id,term_id,course_code,grade,posted_at\nwithdrew,FA,BIO101,W,2025-09-15\nremoved,FA,BIO101,W,2025-12-04\n",
+    )
+
+
+def second_night(site):
+    later = {"ts": "2025-09-21T00:00:00Z", "action": "U"}
+    job(site, "enrollments", "b", [enrol("newcomer"), BIOLOGY * 100 + U["erased"]], **later)
+    job(site, "pseudonyms", "b", [{"id": 99, "user_id": U["nameless"], "sis_user_id": "named"}], **later)
+    job(site, "submissions", "b", [work("again", submitted_at="2025-09-20T12:00:00Z")], **later)
+    job(site, "assignment_groups", "b", [{"id": 1, "group_weight": 60}, {"id": 3, "group_weight": 20}], later["ts"])
+    job(
+        site,
+        "web_logs",
+        "b",
+        [request("view", "plain"), request("app3", "app", 3, url="/api/v1/x", user_agent="iCanvas")],
+        **later,
+    )
+
+
+def canvas_site(site, folder):
+    pattern = r"sources.canvas.section_pattern='(?P<course>[A-Z]+\d+)-(?P<term>\w+)-'"
+    sources = [f"canvas={folder / 'canvas'}", f"tables={folder / 'exports'}"]
+    site.init("timezone=UTC", "sources.canvas.shard=21070", pattern, sources=sources)
+    return site.ew("ingest")
+
+
+def snapshot(site):
+    def by(key, query):
+        return {row.pop(key): row for row in site.sql(query)}
+
+    views = "select student_id, count(*) as n from events where kind = 'view' group by 1"
+    return {
+        "courses": by("course_id", "select * from courses"),
+        "enrolled": by("student_id", "select * from enrollments where course_id = 'bio'"),
+        "concluded": site.sql("select dropped_at, final_score from enrollments where course_id = 'canvas:14'"),
+        "tasks": by("assignment_id", "select * from assignments"),
+        "work": by("student_id", "select * from submissions where assignment_id = 'canvas:1'"),
+        "set to": site.sql("select student_id from submissions where assignment_id = 'canvas:2'"),
+        "views": {student: row["n"] for student, row in by("student_id", views).items()},
+        "messages": site.sql("select student_id, kind from events where kind != 'view' order by 1"),
+        "held": {row["event_id"] for row in site.sql("select event_id from held_events")},
+        "covered": site.sql("select day from event_coverage"),
+    }
+
+
+@pytest.fixture(scope="module")
+def nights(spark, tmp_path_factory):
+    site = Site(tmp_path_factory.mktemp("canvas"))
+    first_night(site)
+    said = canvas_site(site, site.folder)
+    first = snapshot(site) | {"said": said.err}
+    second_night(site)
+    site.ew("ingest")
+    return first, snapshot(site), site
+
+
+@pytest.fixture
+def first(nights):
+    return nights[0]
+
+
+@pytest.fixture
+def second(nights):
+    return nights[1]
+
+
+def day(text):
+    return text and text[:10]
+
+
+def test_pings_polls_failures_masquerading_staff_and_the_test_student_are_not_activity(first):
+    assert first["views"]["plain"] == 3
+    assert not {"teacher", "test"} & (
+        first["views"].keys() | first["enrolled"].keys() | first["held"] | first["work"].keys()
+    )
+
+
+def test_a_student_who_uses_only_the_app_has_a_view_in_each_five_minutes(first, second):
+    assert first["views"]["app"] == second["views"]["app"] == 2
+
+
+def test_an_id_from_another_shard_is_someone_else(first):
+    assert "foreign" in first["held"]
+    assert "global" not in first["held"]
+
+
+def test_a_conversation_counts_for_whoever_opened_it_and_only_between_student_and_teacher(first):
+    kinds = [(row["student_id"], row["kind"]) for row in first["messages"]]
+    assert kinds == [("app", "instructor_message"), ("moved", "instructor_message"), ("plain", "student_message")]
+
+
+def test_a_day_with_only_messages_is_not_covered(first):
+    assert first["covered"] == [{"day": "2025-09-08"}]
+
+
+def test_sandboxes_and_unpublished_courses_are_left_out(first):
+    assert first["courses"].keys() == {"bio", "canvas:14"}
+    assert "Left out 2 of canvas's courses: no dated term, not published" in first["said"]
+
+
+def test_the_registrar_names_and_dates_a_course(first):
+    course = first["courses"]["bio"]
+    assert [course[name] for name in ("course_code", "start_date", "end_date")] == [
+        "BIO101",
+        "2025-09-01",
+        "2025-12-05",
+    ]
+
+
+def test_a_cross_listed_student_keeps_their_own_code_and_their_earlier_views(first):
+    assert (first["enrolled"]["guest"]["course_code"], first["enrolled"]["plain"]["course_code"]) == ("ECO101", None)
+    assert first["views"]["guest"] == 1
+
+
+@pytest.mark.parametrize(
+    ("student", "left"),
+    [
+        ("moved", None),  # a deleted enrolment beside a live one
+        ("removed", "2025-09-09"),  # and not the day in December when the W was posted
+        ("concluded", "2025-09-09"),
+        ("finished", None),  # concluded in the last week
+        ("held", None),  # inactive in Canvas, enrolled at the registrar
+        ("guest", "2025-10-01"),  # active in Canvas, dropped at the registrar
+        ("withdrew", "2025-09-15"),  # active in Canvas, with a W
+    ],
+)
+def test_when_a_student_left(first, student, left):
+    assert day(first["enrolled"][student]["dropped_at"]) == left
+
+
+def test_concluding_a_course_ends_it_and_drops_nobody_and_an_unused_gradebook_fails_nobody(first):
+    assert first["courses"]["canvas:14"]["end_date"] == "2025-10-17"
+    assert first["concluded"] == [{"dropped_at": None, "final_score": None}]
+
+
+def test_the_total_is_the_course_row_or_the_teachers_override(first):
+    assert [first["enrolled"][student]["final_score"] for student in ("plain", "app")] == [60, 75]
+
+
+def test_weights_follow_the_groups(first):
+    # 60% is shared 10:30, 40% goes to the exam, and nothing to the group of no weight or the omitted task.
+    assert [first["tasks"][f"canvas:{n}"]["weight"] for n in range(1, 6)] == [15, 45, 40, 0, 0]
+    assert "canvas:6" not in first["tasks"]
+
+
+def test_paper_work_expects_no_submission_but_a_new_quiz_does(first):
+    assert [first["tasks"][f"canvas:{n}"]["expects_submission"] for n in range(1, 5)] == [True, True, False, True]
+
+
+def test_an_implausible_date_is_read_as_none_and_counted(first):
+    assert first["tasks"]["canvas:5"]["due_at"] is None
+    assert "1 rows of canvas's assignments, an implausible `value.due_at`" in first["said"]
+
+
+@pytest.mark.parametrize(
+    ("student", "status", "from_day"),
+    [
+        ("grace", "none", "2025-09-11"),  # a quiz 60 seconds after the deadline
+        ("late", None, None),  # and 61
+        ("zeroed", "none", "2025-09-12"),  # a teacher's zero clears "missing" from when it was typed
+        ("automatic", None, None),
+        ("excused", "excused", None),
+        ("undated", "none", None),
+    ],
+)
+def test_late_and_missing_follow_canvas(first, student, status, from_day):
+    assert (first["work"][student]["status"], day(first["work"][student]["status_at"])) == (status, from_day)
+
+
+def test_a_placeholder_is_no_submission_unless_it_says_whose_work_it_is(first):
+    assert "plain" not in first["work"]
+    assert (first["tasks"]["canvas:2"]["for_everyone"], first["set to"]) == (False, [{"student_id": "plain"}])
+
+
+def test_a_student_has_their_own_due_date(first):
+    assert day(first["work"]["extended"]["due_at"]) == "2025-09-15"
+
+
+def test_a_score_counts_once_it_is_posted(first):
+    assert first["work"]["unposted"]["score"] is None
+    assert (first["work"]["zeroed"]["score"], day(first["work"]["zeroed"]["posted_at"])) == (0, "2025-09-13")
+
+
+def test_a_leavers_deleted_work_is_still_their_history(first):
+    assert day(first["work"]["removed"]["submitted_at"]) == "2025-09-08"
+
+
+def test_resubmitting_does_not_make_early_work_late(second):
+    assert day(second["work"]["again"]["submitted_at"]) == "2025-09-09"
+
+
+def test_a_student_with_no_sis_id_is_scored_and_keeps_their_views_on_getting_one(first, second):
+    assert "canvas:8" in first["enrolled"]
+    assert (first["views"]["canvas:8"], second["views"]["named"]) == (1, 1)
+    assert "canvas:8" not in second["views"].keys() | second["enrolled"].keys()
+
+
+def test_views_wait_for_the_roster_and_a_delete_takes_a_row_away(first, second):
+    assert (first["held"], second["held"]) == ({"foreign", "newcomer"}, {"foreign", "erased"})
+    assert second["views"]["newcomer"] == 1
+    assert "erased" not in second["enrolled"]
+
+
+def test_a_newer_snapshot_removes_the_rows_it_lacks(second):
+    # The exam's group is gone; the others weigh 60 and 20.
+    assert [second["tasks"][f"canvas:{n}"]["weight"] for n in range(1, 5)] == [18.75, 56.25, 0, 25]
+
+
+def test_two_nights_equal_a_rebuild(nights, site):
+    canvas_site(site, nights[2].folder)
+    tables = ("enrollments", "submissions", "events", "held_events", "activity_windows", "lms_identities")
+    assert contents(site, *tables) == contents(nights[2], *tables)
+
+
+@pytest.mark.parametrize(
+    ("gone", "message"),
+    [("enrollments/job_a", "is gone, and no later snapshot of `enrollments`"), ("courses", "has no courses. Download")],
+)
+def test_a_table_that_would_lose_rows_stops_the_run(nights, tmp_path, gone, message):
+    folder = nights[2].folder / "canvas" / gone
+    folder.rename(tmp_path / "away")
+    outcome = nights[2].attempt("ingest")
+    (tmp_path / "away").rename(folder)
+    assert outcome.code == 2
+    assert message in outcome.err
