@@ -1,7 +1,10 @@
-"""Check Java and fetch the JARs now, rather than at the first run."""
+"""Check Java, fetch the JARs, and prepare Spark to start faster."""
 
 import argparse
+import contextlib
+import io
 import os
+import tempfile
 from pathlib import Path
 
 
@@ -10,10 +13,49 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
+    from ewmodels.progress import say
+    from ewmodels.runtime.conf import class_archive
     from ewmodels.runtime.jars import jars
     from ewmodels.runtime.java import java_home
     from ewmodels.settings.site import load
 
     print(f"Java: {java_home()}")
-    in_a_site = args.config or os.environ.get("EW_CONFIG") or Path("ew.toml").exists()
-    print(f"JARs: {jars(load(args.config).warehouse if in_a_site else None)[0].parent}")
+    if args.config or os.environ.get("EW_CONFIG") or Path("ew.toml").exists():
+        jars(load(args.config).warehouse)
+    print(f"JARs: {jars()[0].parent}")
+    archive = class_archive([str(jar) for jar in jars()])
+    if not archive.exists():
+        say("Rehearsing one night, so that Spark's classes load faster from now on. This takes about a minute, once.")
+        _rehearse(archive)
+
+
+def _rehearse(archive: Path) -> None:
+    """The JVM writes the classes that it loaded when it exits."""
+    from ewmodels.runtime import session
+    from ewmodels.settings.site import parse
+    from ewmodels.simulator import TIMEZONE, TINY, simulate, write_tables
+    from ewmodels.stages.ingest import ingest
+    from ewmodels.stages.publish import publish
+    from ewmodels.stages.run import open_run
+    from ewmodels.stages.score import score
+
+    archive.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
+        folder, college = Path(scratch), simulate(TINY, seed=0)
+        night = college.terms[0].day(10)
+        write_tables(college, folder / "tables", before=night, only=("terms", "courses", "enrollments", "events"))
+        options = f'-XX:TieredStopAtLevel=1 "-XX:ArchiveClassesAtExit={folder / archive.name}"'
+        values = {
+            "timezone": TIMEZONE,
+            "sources": {"tables": {"kind": "tables", "path": "tables"}},
+            "spark": {"conf": {"spark.driver.extraJavaOptions": options}},
+        }
+        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
+            with open_run(parse(values, folder / "ew.toml"), "run", night) as run:
+                ingest(run)
+                score(run, [night])
+                publish(run, night)
+            session.stop()
+        # Not every Java can write one, and Spark runs the same without it.
+        with contextlib.suppress(FileNotFoundError):
+            (folder / archive.name).replace(archive)

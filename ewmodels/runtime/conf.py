@@ -1,12 +1,24 @@
 """The Spark settings of every job, whether `ew` or spark-submit starts it. Imports no Spark."""
 
+import hashlib
 import os
 import sys
 from pathlib import Path
 
-from ewmodels.runtime.jars import jars
+from ewmodels.runtime.jars import cache_folder, jars, spark_home
 from ewmodels.runtime.java import java_home
 from ewmodels.settings.site import Settings
+
+# A night is too short for most of Spark's planning code to repay the optimising compiler, which by default takes a
+# third of the JVM's processor time. These leave it the loops that run for every row.
+COMPILE_ONLY_HOT_CODE = (
+    "-XX:Tier4InvocationThreshold=150000",
+    "-XX:Tier4MinInvocationThreshold=30000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=300000",
+    "-XX:MaxInlineLevel=9",
+    "-XX:InlineSmallCode=1000",
+)
 
 
 def debugging() -> bool:
@@ -16,13 +28,11 @@ def debugging() -> bool:
 def launch_conf(settings: Settings, master: str) -> dict[str, str]:
     """What must be set before the JVM starts. It reaches command lines, so it holds no secret."""
     paths = [str(jar) for jar in jars(settings.warehouse)]
-    log = Path(__file__).with_name("log4j2.properties").as_uri()
     conf = {
         "spark.driver.memory": settings.spark.memory,
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraClassPath": os.pathsep.join(paths),
-        "spark.driver.defaultJavaOptions": f"-XX:+UseParallelGC -Duser.timezone=UTC -Dlog4j2.configurationFile={log}"
-        + (" -Dew.log=warn" if debugging() else ""),
+        "spark.driver.defaultJavaOptions": " ".join(_java_options(paths)),
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
@@ -64,3 +74,22 @@ def launch_environment(master: str) -> dict[str, str]:
     if master.startswith("local"):
         environment["SPARK_LOCAL_IP"] = "127.0.0.1"
     return environment
+
+
+def class_archive(class_path: list[str]) -> Path:
+    """Where `ew setup` keeps Spark's classes ready parsed. The JVM ignores an archive that no longer fits."""
+    java, spark = java_home(), spark_home()
+    identity = [java, (java / "lib/modules").stat().st_mtime, spark, (spark / "jars").stat().st_mtime, *class_path]
+    return cache_folder() / f"classes-{hashlib.sha256(str(identity).encode()).hexdigest()[:12]}.jsa"
+
+
+def _java_options(class_path: list[str]) -> list[str]:
+    log, archive = Path(__file__).with_name("log4j2.properties").as_uri(), class_archive(class_path)
+    return [
+        "-XX:+UseParallelGC",
+        *COMPILE_ONLY_HOT_CODE,
+        *([f'"-XX:SharedArchiveFile={archive}"'] if archive.exists() else []),
+        "-Duser.timezone=UTC",
+        f"-Dlog4j2.configurationFile={log}",
+        *(["-Dew.log=warn"] if debugging() else []),
+    ]

@@ -3,6 +3,7 @@
 import logging
 import os
 import subprocess
+from typing import Any
 
 import pandas as pd
 from pyspark import SparkConf, SparkContext
@@ -42,6 +43,14 @@ def _launch(settings: Settings) -> None:
     except PySparkRuntimeError:
         raise UserError(f"Java did not start. Check [spark] in {settings.file}; EW_DEBUG=1 shows its log.") from None
     SparkSession(SparkContext(conf=conf, gateway=gateway))
+
+
+def stop() -> None:
+    """End the JVM that `start` launched, and wait until it has gone."""
+    gateway: Any = SparkContext._gateway
+    SparkSession.builder.getOrCreate().stop()
+    gateway.proc.stdin.close()
+    gateway.proc.wait()
 
 
 def hold(rows: DataFrame) -> DataFrame:

@@ -1,4 +1,4 @@
-"""One small site, with every expected value worked out by hand. Its courses start on 1 January, so 11 January is day 10."""
+"""One small site, with every expected value worked out by hand. Its courses start on 1 January."""
 
 import math
 from datetime import date, timedelta

@@ -65,7 +65,8 @@ def test_training_tests_a_candidate_on_the_latest_finished_term(college):
 def test_everyone_is_scored_once_and_explained(college):
     college.ew("run", "--as-of", TODAY)
     roster = college.sql(
-        f"""select student_id, course_id from enrollments join courses using (course_id) where term_id = '{TERM.term_id}'
+        f"""select student_id, course_id from enrollments join courses using (course_id)
+            where term_id = '{TERM.term_id}'
             and coalesce(enrolled_at < '{TODAY}', true) and coalesce(dropped_at >= '{TODAY}', true) order by all"""
     )
     assert roster
@@ -75,7 +76,8 @@ def test_everyone_is_scored_once_and_explained(college):
     )
     gaps = college.sql(
         """select any_value(r.base_risk) + sum(contribution) - any_value(risk) as gap, any_value(reason_1) as reason
-           from risk_reasons r join course_risk_current using (as_of, student_id, course_id) group by student_id, course_id"""
+           from risk_reasons r join course_risk_current using (as_of, student_id, course_id)
+           group by student_id, course_id"""
     )
     assert len(gaps) == len(roster)
     assert all(abs(row["gap"]) < 1e-6 and row["reason"] for row in gaps)
@@ -142,10 +144,12 @@ def test_after_the_term_the_current_table_is_empty_and_its_scores_are_reviewed(c
     college.ew("run", "--as-of", TERM.end + timedelta(20))
     assert college.value("select count(*) from course_risk_current") == 0
     found = college.value(
-        f"select value from model_metrics where evaluation = 'outcomes' and metric = 'fail_rate' and group_value = '{TODAY}'"
+        "select value from model_metrics where evaluation = 'outcomes' "
+        f"and metric = 'fail_rate' and group_value = '{TODAY}'"
     )
     expected = college.value(
-        f"select avg((outcome != 'pass')::int) from course_risk join enrollments using (student_id, course_id) where as_of = '{TODAY}'"
+        "select avg((outcome != 'pass')::int) from course_risk "
+        f"join enrollments using (student_id, course_id) where as_of = '{TODAY}'"
     )
     assert found == pytest.approx(expected)
 
