@@ -1,0 +1,23 @@
+"""Runs independent Spark work at once. Most of a small job's time is planning, which one core does alone."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from pyspark.sql import SparkSession
+
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+THREADS = 6
+
+
+def side_by_side(spark: SparkSession, work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+    """Like `map`. A failure is raised only when no thread is still writing."""
+    java: Any = spark._jvm
+
+    def join_session() -> None:
+        # Iceberg finds its catalog's settings through the thread's active session.
+        getattr(java, "org.apache.spark.sql.classic.SparkSession").setActiveSession(spark._jsparkSession)
+
+    with ThreadPoolExecutor(THREADS, initializer=join_session) as pool:
+        return list(pool.map(work, items))

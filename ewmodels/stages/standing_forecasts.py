@@ -1,0 +1,56 @@
+"""Which forecast stood on a night. One is made when its inputs change, and serves until the next."""
+
+from datetime import date
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.warehouse.store import Warehouse
+from ewmodels.warehouse.tables.grades import GRADE_FORECAST
+from ewmodels.warehouse.tables.inputs import TERMS
+
+
+class Made(NamedTuple):
+    as_of: date
+    term_id: str
+    run_id: str
+
+
+class Forecasts:
+    def __init__(self, warehouse: Warehouse) -> None:
+        self._warehouse = warehouse
+        self._made: list[Made] = []
+        self._starts: dict[str, date] = {}
+        if warehouse.count(GRADE_FORECAST):
+            files = warehouse.spark.table(f"{warehouse.name(GRADE_FORECAST)}.files")
+            found = files.select("partition.as_of", "partition.term_id", "readable_metrics.run_id.lower_bound")
+            self._made = sorted(Made(*row) for row in found.collect())
+            self._starts = {row[0]: row[1] for row in warehouse.read(TERMS).select("term_id", "start_date").collect()}
+
+    def standing(self, night: date) -> dict[str, Made]:
+        """By term."""
+        return {made.term_id: made for made in self._made if made.as_of <= night}
+
+    def coming(self, night: date) -> list[Made]:
+        """Of the next term that has one, and of any that starts on the same day."""
+        standing = self.standing(night)
+        ahead = {term: start for term in standing if (start := self._starts.get(term, date.min)) >= night}
+        return [standing[term] for term in sorted(ahead) if ahead[term] == min(ahead.values())]
+
+    def rows(self, forecasts: list[Made]) -> DataFrame:
+        wanted = F.lit(False)
+        for made in forecasts:
+            wanted |= (F.col("as_of") == made.as_of) & (F.col("term_id") == made.term_id)
+        return self._warehouse.read(GRADE_FORECAST).where(wanted)
+
+    def serving(self, nights: list[date]) -> DataFrame:
+        """The coming term's forecast for each night, with the night as its `as_of`."""
+        pairs = [(night, made) for night in nights for made in self.coming(night)]
+        rows = self.rows(sorted({made for _, made in pairs}))
+        if not pairs:
+            return rows
+        served = pa.Table.from_pylist([{"night": n, "as_of": m.as_of, "term_id": m.term_id} for n, m in pairs])
+        nightly = rows.join(F.broadcast(self._warehouse.spark.createDataFrame(served)), ["as_of", "term_id"], "inner")
+        return nightly.drop("as_of").withColumnRenamed("night", "as_of")

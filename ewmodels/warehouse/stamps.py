@@ -1,0 +1,66 @@
+"""A derived table's commit carries a stamp of what it was made from, so that the two can never disagree."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Any
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.store import Warehouse
+
+STAMP_PROPERTY = "ewmodels.made-from"
+Stamp = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Rewrite:
+    """Rows that are ready to replace a table, or some of its partitions."""
+
+    table: Table
+    rows: DataFrame
+    stamp: Stamp
+    partitions: list[date] | list[str] | None = None
+
+    def commit(self, warehouse: Warehouse) -> None:
+        writer = warehouse.writer(self.table, self.rows)
+        writer.option(f"snapshot-property.{STAMP_PROPERTY}", json.dumps(self.stamp))
+        if self.partitions is None:
+            writer.overwrite(F.lit(True))
+            return
+        if len(self.partitions) == 1:
+            # Gathering rows by partition is a wasted shuffle when there is only one.
+            writer.option("distribution-mode", "none")
+        writer.overwrite(F.col(str(self.table.partition_by)).isin(self.partitions))
+
+
+def read_stamp(warehouse: Warehouse, table: Table) -> Stamp:
+    """Empty if anything but a `Rewrite` made the latest commit, so that its maker checks everything again."""
+    snapshot = warehouse.iceberg(table).currentSnapshot() if warehouse.exists(table) else None
+    return json.loads((snapshot and snapshot.summary().get(STAMP_PROPERTY)) or "{}")
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
+
+
+def nights_stamp(published: Mapping[date, str], last: date | None = None) -> Stamp:
+    """Of a size that does not grow with the nights."""
+    last = last or max(published, default=date.min)
+    earlier = sorted(night for night in published.items() if night[0] < last)
+    return {"last": str(last), "last_run": published.get(last), "earlier": digest(earlier)}
+
+
+def first_change(stamp: Stamp, published: Mapping[date, str]) -> date | None:
+    """The night from which `published` may differ from what was stamped; None if it could be any."""
+    if "last" not in stamp:
+        return None
+    last = date.fromisoformat(stamp["last"])
+    now = nights_stamp(published, last)
+    if now["earlier"] != stamp["earlier"]:
+        return None
+    return last + timedelta(now["last_run"] == stamp["last_run"])
