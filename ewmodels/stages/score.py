@@ -18,6 +18,7 @@ from ewmodels.scoring.flags import NIGHTS, flagged
 from ewmodels.scoring.reasons import with_top_reasons
 from ewmodels.scoring.risk_udf import StoredModel, scored
 from ewmodels.stages.drift import record_drift
+from ewmodels.stages.freshness import check_freshness
 from ewmodels.stages.nights import newest_night
 from ewmodels.stages.risk_features import RiskData
 from ewmodels.stages.run import Run
@@ -44,6 +45,7 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> None:
         return
 
     data = RiskData(run)
+    check_freshness(run, data, nights)
     review_ended_terms(run, data, published, newest)
     cuts = data.sized(nightly_cuts(data.calendar, nights))
     current = {row.as_of: row.size for row in cuts.groupBy("as_of").agg(F.sum("class_size").alias("size")).collect()}
