@@ -50,7 +50,7 @@ def enrollment_outcomes(outcomes: DataFrame, flags: DataFrame, calendar: DataFra
 def term_fingerprints(
     enrollments: DataFrame, calendar: DataFrame, grades: DataFrame, terms: DataFrame, zone: str, today: date
 ) -> DataFrame:
-    """For each term with enrolments, its span and a hash of all that its outcomes depend on, time's passing included."""
+    """For each term with enrolments, its span and a hash of all that its outcomes depend on, the date included."""
 
     def hashed(rows: DataFrame, values: tuple[str, ...], instants: tuple[str, ...]) -> DataFrame:
         known = (F.coalesce(local_day(name, zone) < today, F.lit(False)) for name in instants)

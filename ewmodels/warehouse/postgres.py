@@ -81,7 +81,9 @@ def load(settings: Settings) -> str:
             parts = sorted(part for name, part in changed if name == table.name)
             _delete(connection, schema, table, parts if any(key[0] == table.name for key in loaded) else None)
             for part in parts:
-                sent += sum(_copy(connection, schema, table, file) for file in source.files.get((table.name, part), []))
+                sent += sum(
+                    copy_file(connection, schema, table, file) for file in source.files.get((table.name, part), [])
+                )
         for table in new:
             index(connection, schema, table)
             connection.execute(SQL("DELETE FROM {} WHERE table_name = %s").format(_loads(schema)), [table.name])
@@ -171,7 +173,7 @@ def _delete(connection: Connection, schema: str, table: Table, parts: list[str] 
         connection.execute(deletion)
 
 
-def _copy(connection: Connection, schema: str, table: Table, file: InputFile) -> int:
+def copy_file(connection: Connection, schema: str, table: Table, file: InputFile) -> int:
     with file.open() as content, connection.cursor() as cursor:
         rows = parquet.ParquetFile(content)
         columns = [name for name in table.names if name in rows.schema_arrow.names]
