@@ -11,6 +11,7 @@ from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.store import Warehouse
 from ewmodels.warehouse.tables import all_tables
 from ewmodels.warehouse.tables.grades import GRADE_FORECAST
+from ewmodels.warehouse.tables.ingest import HELD_EVENTS
 from ewmodels.warehouse.tables.inputs import EVENTS, TERMS
 from ewmodels.warehouse.tables.risk import COURSE_RISK
 
@@ -23,23 +24,26 @@ def purged_before(warehouse: Warehouse) -> date | None:
     return date.fromisoformat(day) if day else None
 
 
-def apply_retention(run: Run, dry_run: bool) -> None:
-    """Days count back from the newest night, so a site whose runs have stopped keeps what it last published."""
+def apply_retention(run: Run, dry_run: bool) -> int:
+    """Returns the rows deleted. Days count back from the newest night, so a stalled site keeps what it last published."""
     warehouse, keep = run.warehouse, run.settings.retention
     if not (keep.event_days or keep.history_days):
-        return
+        return 0
+    deleted = 0
     newest = newest_night(run, warehouse.nights(COURSE_RISK)) or run.settings.today()
     if keep.event_days and warehouse.exists(EVENTS):
         cut = _back(newest, keep.event_days)
         if not dry_run and cut > (purged_before(warehouse) or date.min):
             warehouse.iceberg(EVENTS).updateProperties().set(PURGED_PROPERTY, str(cut)).commit()
-        _delete(run, EVENTS, F.col("day") < cut, cut, dry_run)
+        deleted += sum(_delete(run, table, F.col("day") < cut, cut, dry_run) for table in (EVENTS, HELD_EVENTS))
     if keep.history_days:
         cut = _back(newest, keep.history_days - 1)
         for table in all_tables().values():
             if (table.partition_by or "").startswith("as_of") and warehouse.count(table):
                 old = F.col("as_of") < cut
-                _delete(run, table, _unless_standing(run, old, cut) if table is GRADE_FORECAST else old, cut, dry_run)
+                old = _unless_standing(run, old, cut) if table is GRADE_FORECAST else old
+                deleted += _delete(run, table, old, cut, dry_run)
+    return deleted
 
 
 def _back(day: date, days: int) -> date:
@@ -55,8 +59,9 @@ def _unless_standing(run: Run, old: Column, cut: date) -> Column:
     return old
 
 
-def _delete(run: Run, table: Table, old: Column, cut: date, dry_run: bool) -> None:
+def _delete(run: Run, table: Table, old: Column, cut: date, dry_run: bool) -> int:
     if rows := run.warehouse.read(table).where(old).count():
         if not dry_run:
             run.warehouse.overwrite(table, run.warehouse.rows(table, []), old)
         run.report(f"{'Would delete' if dry_run else 'Deleted'} {rows:,} rows of {table.name} from before {cut}.")
+    return rows
