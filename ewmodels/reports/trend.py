@@ -1,0 +1,21 @@
+"""A share over the nights of a term, as the points of an SVG line in a box of 100 by 100."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+
+@dataclass(frozen=True)
+class Trend:
+    points: str
+    last: str
+    top: float
+    """The share at the top of the box. The bottom is always zero."""
+
+    @classmethod
+    def of(cls, path: Sequence[Sequence[float]], first_day: int, highest: float) -> Self:
+        """`path` has pairs of a day, counted back from the report's as 0, and a share."""
+        top = min(math.floor(highest * 10 + 1) / 10, 1)
+        points = [f"{100 - 100 * day / (first_day or -1):.4g},{100 - 100 * share / top:.3g}" for day, share in path]
+        return cls(" ".join(points), points[-1] if points else "", top)
