@@ -17,3 +17,9 @@ class Busy(UserError):
     """Another run is writing to the warehouse."""
 
     exit_code = 4
+
+
+class Unavailable(UserError):
+    """A server did not answer. Its exit code is that of any passing fault, which Airflow retries."""
+
+    exit_code = 1
