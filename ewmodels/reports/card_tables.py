@@ -22,7 +22,8 @@ def figure(row: Any, form: str = ".3f") -> Cell:
         return Cell("–", style="faint")
     if pd.isna(row.value):
         return Cell(TOO_FEW, style="faint")
-    return Cell(f"{row.value:{form}}", "" if pd.isna(row.low) else f"{row.low:{form}} to {row.high:{form}}")
+    to = " to " if "+" in form else "–"
+    return Cell(f"{row.value:{form}}", "" if pd.isna(row.low) else f"{row.low:{form}}{to}{row.high:{form}}")
 
 
 def headlines(metrics: pd.DataFrame, contender: str, names: Sequence[str]) -> dict[str, Cell]:

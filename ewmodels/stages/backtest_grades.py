@@ -41,9 +41,7 @@ def backtest(run: Run, test_term: str, terms: Sequence[str] | None, card: Path) 
         raise UserError(f"--terms names the test term, {test_term}. A model cannot be tested on what it learned from.")
     start, named = calendar.first_day(term), [matrices.find_term(calendar, term_id) for term_id in terms or ()]
     learned_by = max([start, *(calendar.last_day(other) + timedelta(2) for other in named)])
-    with step("built and checked the grade matrices"):
-        results = term_results(run, calendar, term)
-        split = forward_split(run, calendar, term, results, terms, learned_by)
+    split = forward_split(run, calendar, term, terms, learned_by)
     on_time = _try(run, split, start)
 
     early, graded = None, split.coming.transcripts.before(term).finished_terms()
@@ -53,11 +51,10 @@ def backtest(run: Run, test_term: str, terms: Sequence[str] | None, card: Path) 
         calendar.ids[n] for n in split.past.transcripts.finished_terms() if calendar.last_day(n) + timedelta(1) < as_of
     ]
     if sooner and as_of < start:
-        with step(f"built them again as of {as_of}"):
-            data = training_data(run, calendar, as_of, sooner)
+        data = training_data(run, calendar, as_of, sooner)
+        if can_train(data.transcripts):
             returning = split.truth[split.truth["history"] == "earlier grades"]
             coming, truth = _as_it_stood(run, calendar, term, as_of, returning)
-        if can_train(data.transcripts):
             early = _try(run, Split(Past(data.transcripts, data.prior_courses), coming, truth), as_of)
 
     with step("measured them and wrote the card"):
@@ -70,7 +67,7 @@ def backtest(run: Run, test_term: str, terms: Sequence[str] | None, card: Path) 
     run.report(f"Model card: {card}")
 
 
-def term_results(run: Run, calendar: Calendar, term: int) -> pd.DataFrame:
+def _results(run: Run, calendar: Calendar, term: int) -> pd.DataFrame:
     """How each registration of the term ended, by student and course. Only the test reads it."""
     rows = matrices.collect(run, matrices.build_matrices(run, calendar, date.max, [calendar.ids[term]]), calendar)
     ended = rows.transcripts
@@ -82,10 +79,9 @@ def term_results(run: Run, calendar: Calendar, term: int) -> pd.DataFrame:
     return pd.DataFrame({"value": ended.value[cells], "failed": ended.failed[cells]}, index=rows.keys(cells))
 
 
-def forward_split(
-    run: Run, calendar: Calendar, term: int, results: pd.DataFrame, terms: Sequence[str] | None, learned_by: date
-) -> Split:
+def forward_split(run: Run, calendar: Calendar, term: int, terms: Sequence[str] | None, learned_by: date) -> Split:
     """Train on what had finished by `learned_by`, and test on the term as it stood on its first day."""
+    results = _results(run, calendar, term)
     data = training_data(run, calendar, learned_by, terms)
     refuse_untrainable(run, data, learned_by)
     coming, truth = _as_it_stood(run, calendar, term, calendar.first_day(term), results)

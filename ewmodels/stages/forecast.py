@@ -17,7 +17,7 @@ from ewmodels.runtime.session import hold
 from ewmodels.stages import grade_matrices as matrices
 from ewmodels.stages.run import Run
 from ewmodels.warehouse import model_store
-from ewmodels.warehouse.tables.grades import GRADE_FORECAST, GRADE_MATRICES
+from ewmodels.warehouse.tables.grades import FORECAST_INPUTS, GRADE_FORECAST, GRADE_MATRICES
 from ewmodels.warehouse.tables.inputs import GRADES, TERMS
 
 if TYPE_CHECKING:
@@ -61,28 +61,59 @@ def refresh(run: Run, as_of: date, replace: bool = False) -> bool:
     """
     if not (run.warehouse.count(GRADES) and run.warehouse.count(TERMS)):
         return False
-    calendar, refreshed = matrices.read_calendar(run), False
-    for term in _coming_terms(run, calendar, as_of):
-        published = run.warehouse.read(GRADE_FORECAST).where(F.col("term_id") == calendar.ids[term])
+    warehouse, calendar = run.warehouse, matrices.read_calendar(run)
+    coming, state = _coming_terms(run, calendar, as_of)
+    if not coming:
+        return False
+    seen = {(row.term_id, row.state): row.inputs_checksum for row in warehouse.read(FORECAST_INPUTS).collect()}
+    found, refreshed = {}, False
+    for term in coming:
+        term_id = calendar.ids[term]
+        published = warehouse.read(GRADE_FORECAST).where(F.col("term_id") == term_id)
         checksums = {row[0]: row[1] for row in published.select("as_of", "inputs_checksum").distinct().collect()}
         if as_of in checksums and as_of < max(checksums) and not replace:
             continue
-        inputs = _gather(run, calendar, term, as_of)
-        standing = max((day for day in checksums if day <= as_of), default=None)
-        if inputs.graded_through is not None and inputs.checksum != checksums.get(standing):
-            _publish(run, inputs)
-            refreshed = True
+        standing = checksums.get(max((day for day in checksums if day <= as_of), default=None))
+        key = (term_id, _checksum(run, state, _live_model(run, calendar, term, as_of)))
+        found[key] = seen.get(key)
+        if standing is None or found[key] != standing:
+            inputs = _gather(run, calendar, term, as_of)
+            found[key] = inputs.checksum
+            if inputs.registrations and inputs.graded_through is not None and inputs.checksum != standing:
+                _publish(run, inputs)
+                refreshed = True
+    if found and found != seen:
+        rows = (dict(zip(FORECAST_INPUTS.names, (*key, checksum), strict=True)) for key, checksum in found.items())
+        warehouse.overwrite(FORECAST_INPUTS, warehouse.rows(FORECAST_INPUTS, rows))
     return refreshed
 
 
-def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> list[int]:
-    """The next term that has registrations, and any that starts on the same day."""
-    ahead = [term_id for term, term_id in enumerate(calendar.ids) if calendar.first_day(term) >= as_of]
+def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> tuple[list[int], object]:
+    """The next term that has registrations, with any that starts on the same day; and the state of the transcripts.
+
+    The matrices can change only if that state does: by a commit, or as the days bring grades and term ends into view.
+    """
+    ahead = [term for term in range(len(calendar.ids)) if calendar.first_day(term) >= as_of]
     if not ahead:
-        return []
-    found = run.warehouse.read(GRADES).select("term_id").where(F.col("term_id").isin(ahead)).distinct().collect()
-    terms = sorted(calendar.ids.index(row.term_id) for row in found)
-    return [term for term in terms if calendar.start[term] == calendar.start[terms[0]]]
+        return [], None
+    by_term = matrices.read_versions(run).groupBy("term_id").agg(F.count_if(F.col("known_on") < as_of))
+    known = {row[0]: row[1] for row in by_term.collect()}
+    terms = [term for term in ahead if calendar.ids[term] in known]
+    days_since_end = (as_of.toordinal() - calendar.end).clip(0, 2).tolist()
+    state = (run.warehouse.version(GRADES), run.warehouse.version(TERMS), sum(known.values()), days_since_end)
+    return [term for term in terms if calendar.start[term] == calendar.start[terms[0]]], state
+
+
+def _live_model(run: Run, calendar: Calendar, term: int, as_of: date) -> str | None:
+    """A model that has learned from the term itself, or from a later day, cannot forecast it."""
+    usable = [v for v in model_store.versions(run.warehouse, "grades") if calendar.ids[term] not in v.terms]
+    live = model_store.live(usable, min(as_of, calendar.last_day(term) + timedelta(1)))
+    return live.model_version if live else None
+
+
+def _checksum(run: Run, *parts: object) -> str:
+    described = repr((parts, run.settings.zone, run.settings.grades.model_dump_json()))
+    return hashlib.sha256(described.encode()).hexdigest()[:16]
 
 
 def _gather(run: Run, calendar: Calendar, term: int, as_of: date) -> _Inputs:
@@ -100,14 +131,9 @@ def _gather(run: Run, calendar: Calendar, term: int, as_of: date) -> _Inputs:
         ).collect()[0]
     earlier = [n for n in map(calendar.ids.index, graded_terms) if n != term]
     through = max((n if calendar.last_day(n) < as_of else -1 for n in earlier), default=None)
-    # A model that has learned from the term itself cannot forecast it, whatever the date.
-    day_after = calendar.last_day(term) + timedelta(1)
-    usable = [v for v in model_store.versions(run.warehouse, "grades") if calendar.ids[term] not in v.terms]
-    live = model_store.live(usable, min(as_of, day_after))
-    version = live.model_version if live else None
+    version = _live_model(run, calendar, term, as_of)
     dates = (calendar.start[: term + 1].tolist(), calendar.end[: term + 1].tolist())
-    described = repr((content, through, version, dates, run.settings.grades.model_dump_json()))
-    checksum = hashlib.sha256(described.encode()).hexdigest()[:16]
+    checksum = _checksum(run, content, through, version, dates)
     return _Inputs(calendar, term, as_of, rows, registrations or 0, through, version, checksum)
 
 

@@ -42,9 +42,8 @@ class TrainingData:
 
 def train(run: Run, as_of: date, terms: Sequence[str] | None) -> None:
     calendar = matrices.read_calendar(run)
-    with step("built and checked the grade matrices"):
-        data = training_data(run, calendar, as_of, terms)
-        refuse_untrainable(run, data, as_of)
+    data = training_data(run, calendar, as_of, terms)
+    refuse_untrainable(run, data, as_of)
     transcripts = data.transcripts
     with step("trained A2GP without the latest term, then with it"):
         trained = training.train(transcripts, data.prior_courses)
@@ -92,11 +91,13 @@ def training_data(run: Run, calendar: Calendar, as_of: date, terms: Sequence[str
         last_day = calendar.last_day(matrices.find_term(calendar, term_id))
         if term_id not in finished:
             raise UserError(f"The grades of {term_id}, which ends on {last_day}, are not known as of {as_of}.")
-    rows = matrices.build_matrices(run, calendar, as_of, terms or finished)
-    matrices.check_matrices(run, rows, as_of)
-    priors = hold(prior_courses(rows))
-    run.check(matrices.stamped(run, priors, as_of), PRIOR_COURSES)
-    ranked = to_pandas(priors).sort_values("rank").groupby("course_code")["prior_course_code"].agg(list)
+    with step(f"built and checked the grade matrices as of {as_of}"):
+        rows = matrices.build_matrices(run, calendar, as_of, terms or finished)
+        matrices.check_matrices(run, rows, as_of)
+    with step("chose each course's prior courses"):
+        priors = hold(prior_courses(rows))
+        run.check(matrices.stamped(run, priors, as_of), PRIOR_COURSES)
+        ranked = to_pandas(priors).sort_values("rank").groupby("course_code")["prior_course_code"].agg(list)
     return TrainingData(rows, priors, matrices.collect(run, rows, calendar).transcripts, ranked.to_dict())
 
 

@@ -1,4 +1,4 @@
-"""Corrections to a forecast's interval and chance of failing, learned from rows that its model never saw."""
+"""Corrections to a forecast's median, interval and chance of failing."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -8,6 +8,7 @@ import pandas as pd
 
 COVERAGE = 0.8
 _ENOUGH_ROWS = 100
+_ROWS_A_KNOT = 500
 _STRETCHES = np.geomspace(0.4, 2.5, 75)
 # A whole term runs easy or hard, so one term is only part of the evidence; the rest is the model's own fit.
 _TRUST = 0.5
@@ -15,6 +16,8 @@ _TRUST = 0.5
 
 @dataclass(frozen=True)
 class Calibration:
+    """Learned from rows that the model never saw."""
+
     slope: float = 1.0
     intercept: float = 0.0
     flag_at: float = 0.5
@@ -44,6 +47,29 @@ class Calibration:
             high=high,
             fail_probability=_sigmoid(self.slope * raw["fail_logit"].to_numpy() + self.intercept),
         )
+
+
+@dataclass(frozen=True)
+class MedianCurve:
+    """A rising curve from the network's median to the real median of the rows that it gave that value.
+
+    Grades bunch above the pass mark and near zero, so the real median moves in steps that dropout smooths away.
+    """
+
+    stated: list[float]
+    real: list[float]
+
+    @classmethod
+    def fit(cls, stated: np.ndarray, value: np.ndarray) -> Self:
+        order = np.argsort(stated, kind="stable")
+        groups = np.array_split(order, np.clip(len(order) // _ROWS_A_KNOT, 1, 12))
+        across, up = (np.array([np.median(column[group]) for group in groups]) for column in (stated, value))
+        # Keeping a share of the stated value leaves no flat stretch, so the students' order survives.
+        trust = 0.85 * len(order) / (len(order) + _ROWS_A_KNOT)
+        return cls(across.tolist(), (trust * np.sort(up) + (1 - trust) * across).tolist())
+
+    def __call__(self, median: np.ndarray) -> np.ndarray:
+        return median + np.interp(median, self.stated, np.subtract(self.real, self.stated))
 
 
 def fit_logistic(score: np.ndarray, failed: np.ndarray) -> tuple[float, float]:

@@ -9,7 +9,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from ewmodels.models.a2gp.calibration import Calibration
+from ewmodels.models.a2gp.calibration import Calibration, MedianCurve
 from ewmodels.models.a2gp.catalogue import Catalogue
 from ewmodels.models.a2gp.inputs import encode
 from ewmodels.models.a2gp.network import Network
@@ -77,6 +77,7 @@ def name_courses(coming: Transcripts, row: np.ndarray, course: np.ndarray, effec
 class Forecaster:
     catalogue: Catalogue
     network: Network
+    curve: MedianCurve
     calibration: Calibration
 
     def uncalibrated(self, past: Transcripts, coming: Transcripts, explain: bool) -> pd.DataFrame:
@@ -97,24 +98,33 @@ class Forecaster:
             "fail_logit": outputs.fail_logit,
         }
         columns = {name: members.detach().mean(0).double().numpy() for name, members in named.items()}
+        stated, predicted = columns["predicted"], self.curve(columns["predicted"])
+        columns |= {
+            "predicted": predicted,
+            "low": np.minimum(columns["low"], predicted),
+            "high": np.maximum(columns["high"], predicted),
+        }
         new_course = self.catalogue.trait("novelty")[self.catalogue.rows(coming.codes)[coming.course]] == 1
         columns["method"] = method_names("a2gp", inputs.total("graded").detach().numpy() == 0, new_course)
         if explain:
             # To first order, how far the forecast would move back if the cell were left out of the sums.
             (slope,) = torch.autograd.grad(median.sum(), sums)
             effect = (slope[sources.row, sources.semester] * sources.amounts).sum(1).numpy()
+            effect = predicted[sources.row] - self.curve(stated[sources.row] - effect)
             columns |= name_courses(coming, sources.row, sources.course, effect)
         return pd.DataFrame(columns)
 
     def state(self) -> tuple[dict, dict[str, Tensor]]:
         """What JSON and safetensors store. Neither holds a student id."""
         catalogue, tensors = self.catalogue.state()
-        shape = {name: getattr(self.network, name) for name in ("members", "hidden", "dropout")}
+        shape = {name: getattr(self.network, name) for name in ("members", "hidden", "dropout", "noise")}
         weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
-        return {"catalogue": catalogue, "network": shape, "calibration": asdict(self.calibration)}, tensors | weights
+        corrections = {"curve": asdict(self.curve), "calibration": asdict(self.calibration)}
+        return {"catalogue": catalogue, "network": shape, **corrections}, tensors | weights
 
     @classmethod
     def from_state(cls, facts: dict, tensors: Mapping[str, Tensor]) -> Self:
         network = Network(**facts["network"])
         network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
-        return cls(Catalogue.from_state(facts["catalogue"], tensors), network, Calibration(**facts["calibration"]))
+        catalogue = Catalogue.from_state(facts["catalogue"], tensors)
+        return cls(catalogue, network, MedianCurve(**facts["curve"]), Calibration(**facts["calibration"]))

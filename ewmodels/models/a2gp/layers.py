@@ -1,7 +1,8 @@
 """A2GP's modules, as in the paper's section 3.
 
 Every tensor leads with a dimension of independent members, so an ensemble trains in one pass of batched products.
-Sequences are [members, rows, semesters, features]; a semester that is not `present` leaves the state as it was.
+An input that they share has 1 there. Sequences are [members, rows, semesters, features]. `present` is [rows,
+semesters], and a semester that is not present leaves the state as it was.
 """
 
 import torch
@@ -84,7 +85,7 @@ class ShortTermGatedLSTM(nn.Module):
 
     def forward(self, x: Tensor, present: Tensor, means: Tensor) -> Tensor:
         # After the last semester comes the target itself, so that place stays empty.
-        short_term = self.from_means(nn.functional.pad(means, (1, 1)).unfold(1, 3, 1)[None]).unbind(2)
+        short_term = self.from_means(nn.functional.pad(means, (1, 1)).unfold(2, 3, 1)).unbind(2)
         driven, h = self.lstm.start(x)
         c = h
         for semester, recent, here in zip(driven, short_term, present[..., None].unbind(1), strict=True):
@@ -102,7 +103,7 @@ class PeerGCN(nn.Module):
         self.second = Dense(members, hidden, hidden)
 
     def forward(self, edges: Tensor, nodes: Tensor) -> Tensor:
-        return self.second((edges[..., None] * self.first(nodes[None]).relu()).sum(2)).relu()
+        return self.second((edges[..., None] * self.first(nodes).relu()).sum(2)).relu()
 
 
 class WeightedFusion(nn.Module):
@@ -114,7 +115,7 @@ class WeightedFusion(nn.Module):
         nn.init.ones_(self.weights.bias)
 
     def forward(self, parts: list[Tensor], consistency: Tensor) -> Tensor:
-        return (torch.stack(parts, dim=2) * self.weights(consistency[None])[..., None]).flatten(2)
+        return (torch.stack(parts, dim=2) * self.weights(consistency)[..., None]).flatten(2)
 
 
 def consistency(count: Tensor, total: Tensor, squares: Tensor) -> Tensor:

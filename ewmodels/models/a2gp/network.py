@@ -25,9 +25,10 @@ class Outputs(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, members: int, hidden: int, dropout: float) -> None:
+    def __init__(self, members: int, hidden: int, dropout: float, noise: float) -> None:
+        """`noise` is the usual error of `effects`. Outputs are in that unit, so they start right at any institution."""
         super().__init__()
-        self.members, self.hidden, self.dropout = members, hidden, dropout
+        self.members, self.hidden, self.dropout, self.noise = members, hidden, dropout, noise
         described = describe(torch.zeros(len(SUMS))).shape[-1]
         summary = described + len(CONTEXT) + 4 + 3
         self.importance = AttentionLSTM(members, described, hidden)
@@ -47,10 +48,10 @@ class Network(nn.Module):
         steadiness = consistency(*(sums[..., SUMS.index(name)] for name in ("graded", "grade", "grade_squared")))
         modules = [
             self.importance(semesters[None], present),
-            self.short_term(semesters[None], present, semesters[..., _GRADE]),
-            self.peers(inputs.edges, inputs.nodes),
+            self.short_term(semesters[None], present, semesters[None, ..., _GRADE]),
+            self.peers(inputs.edges[None], inputs.nodes[None]),
         ]
-        fused = dropout(self.fusion(modules, steadiness), 2.5 * self.dropout, self.training)
+        fused = dropout(self.fusion(modules, steadiness[None]), 2.5 * self.dropout, self.training)
 
         ability, anchor = overall[:, _RESIDUAL], effects(inputs)
         derived = [anchor, ability * inputs.context[:, CONTEXT.index("slope")], 1 / (inputs.total("graded") + 1)]
@@ -60,14 +61,15 @@ class Network(nn.Module):
         correction, skew, below, above, failing = output.unbind(-1)
 
         mean, deviation, pass_mark = inputs.scale.unbind(1)
-        expected = mean + deviation * (anchor + correction + shift)
-        median = expected + deviation * skew
+        unit = self.noise * deviation
+        expected = mean + deviation * anchor + unit * (correction + shift)
+        median = expected + unit * skew
         return Outputs(
             expected,
             median,
-            low=median - deviation * softplus(below + 0.6),
-            high=median + deviation * softplus(above + 0.4),
-            fail_logit=2 * ((pass_mark - expected) / deviation + failing),
+            low=median - unit * softplus(below + 0.8),
+            high=median + unit * softplus(above + 0.6),
+            fail_logit=1.8 * (pass_mark - expected) / unit + 2 * failing,
         )
 
 

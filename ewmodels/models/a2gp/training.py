@@ -8,15 +8,16 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from ewmodels.models.a2gp.calibration import COVERAGE, Calibration
+from ewmodels.models.a2gp.calibration import COVERAGE, Calibration, MedianCurve
 from ewmodels.models.a2gp.catalogue import PriorCourses
 from ewmodels.models.a2gp.forecaster import Forecaster, Forecasts, uncalibrated_forecast
-from ewmodels.models.a2gp.network import Network, Outputs
+from ewmodels.models.a2gp.network import Network, Outputs, effects
 from ewmodels.models.a2gp.replays import Examples, Replays, replayable_terms
 from ewmodels.models.a2gp.transcripts import Transcripts
 
 FEWEST_STUDENTS = 20
-_CURVE_ROWS = 5_000
+_WATCHED_ROWS = 5_000
+_CURVE_ROWS = 20_000
 _LEARNING_RATE = 5e-3
 
 
@@ -55,16 +56,18 @@ def train(transcripts: Transcripts, prior_courses: PriorCourses, seed: int = 0) 
         trial_examples = replays.examples(seed, without=held_out)
 
     catalogue = replays.catalogue(replays.known_before(term))
-    watched = replays.replay(term, replays.known_before(term), held_out, _CURVE_ROWS, seed)
+    watched = replays.replay(term, replays.known_before(term), held_out, _WATCHED_ROWS, seed)
     network, curves = _fit_network(trial_examples, seed, watched)
-    trial = forecast_beside_results(Forecaster(catalogue, network, Calibration()), transcripts, term, held_out)
+    model = Forecaster(catalogue, network, _fit_curve(network, trial_examples), Calibration())
+    trial = forecast_beside_results(model, transcripts, term, held_out)
     calibration = Calibration.fit(trial)
     if (early := replays.known_early(term)) is not None:
-        waiting = Forecaster(replays.catalogue(early), network, Calibration())
+        waiting = replace(model, catalogue=replays.catalogue(early))
         stretch = Calibration.fit(forecast_beside_results(waiting, transcripts, term, held_out, ~early)).stretch
         calibration = replace(calibration, stretch=stretch | calibration.stretch)
 
-    forecaster = Forecaster(replays.latest_catalogue(), _fit_network(examples, seed)[0], calibration)
+    network, _ = _fit_network(examples, seed)
+    forecaster = Forecaster(replays.latest_catalogue(), network, _fit_curve(network, examples), calibration)
     return Training(forecaster, term, held_out, trial, curves)
 
 
@@ -82,12 +85,12 @@ def forecast_beside_results(
 def _fit_network(examples: Examples, seed: int, watched: Examples | None = None) -> tuple[Network, pd.DataFrame]:
     rows = len(examples.term)
     # Little data needs an ensemble and dropout. Much data needs neither, and would pay for them in time.
-    members, hidden, dropout, epochs, batch = (8, 8, 0.2, 8, 256) if rows < 30_000 else (2, 16, 0.04, 4, 512)
-    batch = min(batch, max(rows // 12, 16))
+    members, hidden, dropout, batch = (8, 8, 0.2, 256) if rows < 30_000 else (2, 16, 0.04, 512)
+    epochs, batch = min(max(400_000 // rows, 2), 8), min(batch, max(rows // 12, 16))
     curves = []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network = Network(members, hidden, dropout)
+        network = Network(members, hidden, dropout, _noise(examples))
         # A term's own easiness would otherwise be learned from whichever input happens to drift with time.
         # Each intake of new students has its own, and the returning students' average out to zero.
         easiness = torch.zeros(int(examples.cohort.max()) + 1, requires_grad=True)
@@ -106,9 +109,14 @@ def _fit_network(examples: Examples, seed: int, watched: Examples | None = None)
                 optimiser.step()
                 schedule.step()
             if watched is not None:
-                sample = examples.take(torch.arange(0, rows, 1 + rows // _CURVE_ROWS))
-                curves.append((epoch, _error(network, sample), _error(network, watched)))
+                curves.append((epoch, _error(network, _sample(examples, _WATCHED_ROWS)), _error(network, watched)))
     return network.eval(), pd.DataFrame(curves, columns=["epoch", "training", "held out"])
+
+
+def _noise(examples: Examples) -> float:
+    mean, deviation, _ = examples.inputs.scale.unbind(1)
+    errors = (examples.value - mean) / deviation - effects(examples.inputs)
+    return float((errors**2).nanmean().sqrt().clamp(0.2, 1.5))
 
 
 def _loss(outputs: Outputs, examples: Examples) -> Tensor:
@@ -126,6 +134,19 @@ def _loss(outputs: Outputs, examples: Examples) -> Tensor:
     return (grade * ~examples.value.isnan()).mean() + failing
 
 
+def _fit_curve(network: Network, examples: Examples) -> MedianCurve:
+    graded = _sample(examples.take(~examples.value.isnan()), _CURVE_ROWS)
+    return MedianCurve.fit(_medians(network, graded).double().numpy(), graded.value.double().numpy())
+
+
+def _sample(examples: Examples, most: int) -> Examples:
+    return examples.take(torch.arange(0, len(examples.term), 1 + len(examples.term) // most))
+
+
 @torch.no_grad()
+def _medians(network: Network, examples: Examples) -> Tensor:
+    return network.eval()(examples.inputs).median.mean(0)
+
+
 def _error(network: Network, examples: Examples) -> float:
-    return float((network.eval()(examples.inputs).median.mean(0).clamp(0, 1) - examples.value).abs().nanmean())
+    return float((_medians(network, examples).clamp(0, 1) - examples.value).abs().nanmean())

@@ -48,6 +48,17 @@ PRIOR_COURSES = Table(
     key=("course_code", "prior_course_code"),
 )
 
+FORECAST_INPUTS = Table(
+    "forecast_inputs",
+    "What the night last found for each coming term, so that an unchanged night need not rebuild the matrices.",
+    (
+        TERM_ID,
+        Column("state", "string", "A checksum of the input tables' versions, the grades known, settings and model."),
+        Column("inputs_checksum", "string", "What that state gave; see `grade_forecast`."),
+    ),
+    key=("term_id",),
+)
+
 GRADE_FORECAST = Table(
     "grade_forecast",
     "One row a forecast date, term and registration. Grades are on the institution's scale.",

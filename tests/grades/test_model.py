@@ -1,0 +1,201 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+import safetensors.torch
+import torch
+
+from ewmodels.evaluation.grade_gate import gate_backtest, judge
+from ewmodels.models.a2gp.baseline import Baseline
+from ewmodels.models.a2gp.calibration import Calibration, MedianCurve
+from ewmodels.models.a2gp.catalogue import Catalogue
+from ewmodels.models.a2gp.forecaster import Forecaster, forecast
+from ewmodels.models.a2gp.replays import Replays
+from ewmodels.models.a2gp.training import can_train, train
+from ewmodels.models.a2gp.transcripts import Calendar, Result, Transcripts
+
+CALENDAR = Calendar(list("abcde"), np.arange(5) * 180, np.arange(5) * 180 + 130)
+CODES = [f"C{n:02}" for n in range(20)]
+PRIORS = {code: [other for other in CODES if other != code] for code in CODES}
+LAST = 4
+NUMBERS = ["predicted", "low", "high", "fail_probability", "prior_effect_1"]
+
+
+def transcripts(cells):
+    return Transcripts.from_cells(
+        pd.DataFrame(cells, columns=["student", "term", "course_code", "value", "result"]), CALENDAR, 0.5
+    )
+
+
+def simulated(students=500):
+    """Grades follow ability, which drifts, and the course. One course is pass/fail, and one opens in the last term."""
+    random, cells = np.random.default_rng(0), []
+    difficulty = dict(zip(CODES, random.normal(0, 0.1, len(CODES)), strict=True)) | {"NEW": 0}
+    for student in range(students):
+        ability = random.normal(0, 0.12)
+        for term in range(random.choice([0, 0, 0, 1, 2, 3, LAST]), 5):
+            ability = 0.8 * ability + random.normal(0, 0.08)
+            for code in random.choice(CODES + ["NEW"] * (term == LAST), 3, replace=False):
+                value = np.clip(0.62 + ability + difficulty[code] + random.normal(0, 0.07), 0, 1)
+                result = Result.WITHDRAWN if random.random() < 0.05 else Result.GRADED
+                result = (Result.FAIL if value < 0.5 else Result.PASS) if code == "C00" else result
+                cells.append((student, term, code, value if result == Result.GRADED else np.nan, result))
+    return transcripts(cells)
+
+
+@pytest.fixture(scope="module")
+def everyone():
+    torch.set_num_threads(1)
+    return simulated()
+
+
+@pytest.fixture(scope="module")
+def trained(everyone):
+    return train(everyone.before(LAST), PRIORS)
+
+
+@pytest.fixture(scope="module", params=["a2gp", "baseline"])
+def model(request, trained, everyone):
+    return trained.forecaster if request.param == "a2gp" else Baseline.fit(everyone.before(LAST))
+
+
+def test_every_registration_gets_a_forecast_that_says_how_it_was_made(model, everyone):
+    rows = forecast(model, everyone, LAST)
+    assert rows.index.tolist() == np.flatnonzero(everyone.term == LAST).tolist()
+    assert ((rows.low >= 0) & (rows.low <= rows.predicted) & (rows.predicted <= rows.high) & (rows.high <= 1)).all()
+    past = everyone.before(LAST)
+    assert rows.method.str.contains("new-student").equals(~rows.student.isin(past.student[past.graded]))
+    assert rows.method.str.endswith("course").equals(rows.course_code.isin(["NEW", "C00"]))
+
+
+def test_intervals_and_chances_hold_on_the_next_term(model, everyone):
+    rows = forecast(model, everyone, LAST).assign(value=everyone.value[everyone.term == LAST]).dropna()
+    assert 0.72 < rows.value.between(rows.low, rows.high).mean() < 0.88
+    gaps = (rows.fail_probability - (rows.value < 0.5)).groupby(pd.qcut(rows.fail_probability, 3), observed=True)
+    assert gaps.mean().abs().mean() < 0.05
+
+
+def test_the_terms_own_results_change_nothing(model, everyone):
+    hidden = everyone.hiding(np.arange(5) == LAST)
+    pd.testing.assert_frame_equal(forecast(model, hidden, LAST, True), forecast(model, everyone, LAST, True))
+
+
+def test_a_student_alone_gets_the_same_forecast_as_in_the_whole_batch(model, everyone):
+    together = forecast(model, everyone, LAST, explain=True)
+    for student in range(12):
+        own = everyone.where(everyone.student == student)
+        alone = transcripts(zip(own.student * 0, own.term, own.codes[own.course], own.value, own.result, strict=True))
+        rows, expected = forecast(model, alone, LAST, explain=True), together[together.student == student]
+        np.testing.assert_allclose(rows[NUMBERS], expected[NUMBERS], atol=1e-5)
+        assert rows.prior_course_1.tolist() == expected.prior_course_1.tolist()
+
+
+def test_a_named_course_moves_the_forecast_by_about_its_stated_effect(trained, everyone):
+    rows = forecast(trained.forecaster, everyone, LAST, explain=True).dropna().drop_duplicates("student")
+    named = rows.set_index("student").prior_course_1.reindex(everyone.student).to_numpy()
+    without = everyone.where((everyone.codes[everyone.course] != named) | (everyone.term == LAST))
+    again = forecast(trained.forecaster, without, LAST).set_index(["student", "course_code"]).predicted
+    moved = rows.predicted.to_numpy() - again.loc[list(zip(rows.student, rows.course_code, strict=True))].to_numpy()
+    assert np.corrcoef(moved, rows.prior_effect_1)[0, 1] > 0.9
+    assert 0.7 < np.polyfit(rows.prior_effect_1, moved, 1)[0] < 1.5
+
+
+@pytest.mark.parametrize("module", ["importance", "short_term", "peers", "fusion"])
+def test_each_of_the_papers_modules_reaches_the_forecast(trained, everyone, module):
+    facts, tensors = trained.forecaster.state()
+    silenced = {name: t * 0 if name.startswith(f"network.{module}.") else t for name, t in tensors.items()}
+    rows = forecast(Forecaster.from_state(facts, silenced), everyone, LAST)
+    assert (rows.predicted - forecast(trained.forecaster, everyone, LAST).predicted).abs().max() > 1e-4
+
+
+def test_a_model_survives_json_and_safetensors(trained, everyone):
+    facts, tensors = trained.forecaster.state()
+    stored = json.loads(json.dumps(facts, allow_nan=False)), safetensors.torch.load(safetensors.torch.save(tensors))
+    restored = Forecaster.from_state(*stored)
+    pd.testing.assert_frame_equal(forecast(restored, everyone, LAST), forecast(trained.forecaster, everyone, LAST))
+
+
+def test_the_model_does_not_grow_with_the_students(everyone):
+    few, many = (Catalogue.fit(everyone.where(everyone.student < n), PRIORS).state()[1] for n in (50, 500))
+    assert {name: t.shape for name, t in few.items()} == {name: t.shape for name, t in many.items()}
+
+
+def test_a_training_example_knows_nothing_of_its_own_term_or_later(everyone):
+    altered = replace(everyone, value=np.where(everyone.term >= 2, 1 - everyone.value, everyone.value))
+    plain, changed = (Replays(t, PRIORS).examples(seed=0) for t in (everyone, altered))
+    upto = plain.term <= 2
+    for name, tensor in vars(plain.inputs[upto]).items():
+        assert torch.equal(tensor, getattr(changed.inputs[upto], name)), name
+    assert not torch.equal(plain.inputs[~upto].sums, changed.inputs[~upto].sums)
+
+
+def test_a_course_taken_only_by_strong_students_is_not_mistaken_for_an_easy_one():
+    cells = [(student, 0, "CORE", 0.9 if student < 40 else 0.5, Result.GRADED) for student in range(80)]
+    cells += [(student, 0, "HONOURS", 0.8, Result.GRADED) for student in range(40)]
+    cells += [
+        (student, 0, code, 0.9 if student < 40 else 0.5, Result.GRADED) for student in range(80) for code in "XYZ"
+    ]
+    catalogue = Catalogue.fit(transcripts(cells), {})
+    core, honours = catalogue.trait("effect")[catalogue.rows(np.array(["CORE", "HONOURS"]))]
+    assert honours < core
+
+
+def test_two_terms_train_with_held_out_students_and_one_does_not(everyone):
+    assert not can_train(everyone.before(1))
+    two = everyone.before(2)
+    trial = train(two, PRIORS).trial
+    assert trial.student.nunique() == pytest.approx(len(np.unique(two.student[two.term == 1])) / 4, abs=2)
+
+
+def test_a_tiny_latest_term_is_not_the_one_tested_on(everyone):
+    few = everyone.where((everyone.student < 60) & (everyone.term < 3) | (everyone.student < 5) & (everyone.term == 3))
+    assert train(few, PRIORS).term == 2
+
+
+def test_a_college_where_nobody_fails_still_gets_forecasts(everyone):
+    graded = everyone.where(everyone.graded & (everyone.student < 60))
+    passing = replace(graded, value=np.ones(len(graded)))
+    for model in (train(passing.before(LAST), PRIORS).forecaster, Baseline.fit(passing.before(LAST))):
+        rows = forecast(model, passing, LAST)
+        assert rows.predicted.min() > 0.95
+        assert (rows.fail_probability < model.calibration.flag_at).all()
+
+
+def test_calibration_moves_an_overconfident_forecast_towards_the_truth():
+    value = np.random.default_rng(0).normal(0.5, 0.1, 2000)
+    stated = {"predicted": 0.5, "low": 0.43, "high": 0.57, "fail_logit": -2.0, "history": "complete"}
+    rows = pd.DataFrame({"value": value, "failed": value < 0.5, **stated})
+    corrected = Calibration.fit(rows).apply(rows).iloc[0]
+    assert 0.58 < corrected.high < 0.63
+    assert 0.2 < corrected.fail_probability < 0.5
+
+
+def test_the_median_curve_follows_a_step_and_keeps_the_order():
+    stated = np.linspace(0.2, 0.8, 6000)
+    corrected = MedianCurve.fit(stated, np.where(stated < 0.45, 0.1, 0.7))(stated)
+    assert (np.diff(corrected) > 0).all()
+    assert corrected[[1500, 3500]] == pytest.approx([0.1, 0.7], abs=0.06)
+
+
+def test_the_gate_tests_on_the_latest_term_and_passes_a_model_that_learned(trained, everyone):
+    backtest = gate_backtest(trained, everyone.before(LAST), live=None)
+    assert len(backtest.truth) == (everyone.finished & (everyone.term == 3)).sum()
+    assert judge(backtest.metrics(draws=0), "d")[0]
+
+
+@pytest.mark.parametrize(
+    ("errors", "passes", "words"),
+    [
+        ({"candidate": 0.2, "baseline": 0.2}, False, "does not beat the baseline"),
+        ({"candidate": 0.18, "baseline": 0.2, "live model": 0.17}, False, "but is worse than the live model"),
+        ({"candidate": 0.18, "baseline": 0.2, "live model": 0.179}, True, "no worse than the live model"),
+        ({"candidate": np.nan, "baseline": np.nan}, False, "too few to tell"),
+    ],
+)
+def test_the_gate_gives_its_reason(errors, passes, words):
+    metrics = pd.DataFrame({"contender": list(errors), "value": list(errors.values()), "metric": "mae", "row_count": 9})
+    passed, note = judge(metrics, "d")
+    assert passed == passes
+    assert words in note
