@@ -9,7 +9,7 @@ from ewmodels.warehouse.tables.snapshots import SNAPSHOT_REGISTER, TERM_SNAPSHOT
 OPENING = """# Tables
 
 Every table of the warehouse. `python -m ewmodels.reports.dictionary > docs/tables.md` writes this page from the
-declarations in `ewmodels/warehouse/tables/`, which also give the schemas, the structural checks and the column comments.
+declarations in `ewmodels/warehouse/tables/`, which also give the schemas, structural checks and column comments.
 
 Types are Spark's. A column in **bold** is never empty. Timestamps are instants; dates are in the institution's time
 zone. [Queries](queries.md) shows the tables in use, and [BI tools](bi.md) how they join.

@@ -57,7 +57,8 @@ select {key} as name, arg_max(enrollments, as_of) as enrollments, arg_max(enroll
 from {table} where term_id = $1 and as_of <= $2 group by all having max(as_of) = $2
 """
 _COURSES = f"""
-select totals.*, title, count(*) over () as courses from ({_GROUPS.format(key="course_id", table="course_summary")}) totals
+select totals.*, title, count(*) over () as courses
+from ({_GROUPS.format(key="course_id", table="course_summary")}) totals
 left join dim_course on course_id = name order by flagged desc, share desc, name limit {MOST_COURSES}
 """
 _DEPARTMENTS = _GROUPS.format(key="department", table="department_summary") + "order by flagged desc, name"
@@ -66,9 +67,7 @@ select forecast_term_id as term_id, count(*) as students, count(*) filter (forec
 from student_risk where as_of = $1 and forecast_courses > 0 and ($2::text is null or adviser_id = $2)
 group by all order by students desc limit 1
 """
-_SOURCES = (
-    "select source, max(day) as last_day from event_coverage where day < $1 and events > 0 group by all order by 1"
-)
+_SOURCES = "select source, max(day) as last_day from event_coverage where day < $1 and events > 0 group by 1 order by 1"
 _CHECKS = """
 select suite, count(*) as checks, max(checked_at) as checked_at,
        list({'description': description, 'severity': severity, 'rows': unexpected_count}) filter (not success) as failed

@@ -25,7 +25,7 @@ def purged_before(warehouse: Warehouse) -> date | None:
 
 
 def apply_retention(run: Run, dry_run: bool) -> int:
-    """Returns the rows deleted. Days count back from the newest night, so a stalled site keeps what it last published."""
+    """Returns the rows deleted. Days count back from the newest night, so a stalled site keeps its last nights."""
     warehouse, keep = run.warehouse, run.settings.retention
     if not (keep.event_days or keep.history_days):
         return 0

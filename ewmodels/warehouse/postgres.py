@@ -18,8 +18,7 @@ from psycopg.sql import SQL, Identifier
 from pyarrow import csv, parquet
 from pyiceberg.io import InputFile
 
-from ewmodels.errors import UserError
-from ewmodels.runtime.faults import Unavailable
+from ewmodels.errors import Unavailable, UserError
 from ewmodels.settings.serving import PASSWORD_VARIABLE
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.declaration import Table

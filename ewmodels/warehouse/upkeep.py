@@ -21,7 +21,7 @@ def compact(warehouse: Warehouse, table: Table, stored: StoredTable) -> int:
     small = Counter(repr(file.partition) for file in files if file.file_size_in_bytes < SMALL_FILE)
     if max(small.values(), default=0) < LEAST_SMALL_FILES:
         return 0
-    actions = _java(warehouse, "spark.actions.SparkActions").get(warehouse.spark._jsparkSession)
+    actions = _java(warehouse, "org.apache.iceberg.spark.actions.SparkActions").get(warehouse.spark._jsparkSession)
     result = actions.rewriteDataFiles(warehouse.iceberg(table)).option("min-file-size-bytes", str(SMALL_FILE)).execute()
     return result.rewrittenDataFilesCount() - result.addedDataFilesCount()
 
@@ -40,9 +40,11 @@ def forget_history(warehouse: Warehouse, table: Table) -> list[str]:
         change = iceberg.manageSnapshots()
         (change.removeTag(name) if iceberg.refs().get(name).isTag() else change.removeBranch(name)).commit()
     if iceberg.currentSnapshot():
-        # A manifest keeps the statistics of the files that it deleted. Any constant function makes one cluster.
-        constant = _java(warehouse, "transforms.Transforms").alwaysNull().bind(iceberg.schema().asStruct())
-        iceberg.rewriteManifests().clusterBy(constant).commit()
+        # A manifest keeps the statistics of the files that it deleted. Rewriting takes a Java function to group files
+        # by, which Python cannot define; an empty Scala set is one that gives the same answer for all.
+        same = _java(warehouse, "scala.collection.immutable.HashSet")()
+        one_group = _java(warehouse, "scala.jdk.javaapi.FunctionConverters").asJavaFunction(same)
+        iceberg.rewriteManifests().clusterBy(one_group).commit()
     expire_versions(warehouse, table, -timedelta(1))
     return pins
 
@@ -81,7 +83,7 @@ def remove_strays(warehouse: Warehouse, table: Table, stored: StoredTable, older
 
 
 def _java(warehouse: Warehouse, name: str) -> Any:
-    return getattr(warehouse.spark._jvm, f"org.apache.iceberg.{name}")
+    return getattr(warehouse.spark._jvm, name)
 
 
 def _milliseconds_ago(age: timedelta) -> int:

@@ -1,0 +1,132 @@
+import threading
+from datetime import date
+
+import pytest
+
+from ewmodels.errors import UserError
+from ewmodels.settings.site import parse
+from ewmodels.warehouse import postgres as copy
+from ewmodels.warehouse.tables.serving import FOR_BI
+from tests.serving.college import ANN, BEN, CAT, MARKUP, College, night, october
+from tests.serving.test_docs import statements
+
+pytestmark = pytest.mark.slow
+
+
+@pytest.fixture
+def database(postgres, monkeypatch, request):
+    """A connection to a database of the test's own."""
+    monkeypatch.setenv("EW_POSTGRES_PASSWORD", postgres.password)
+    postgres.create_database(name := request.node.name[:60])
+    with postgres.connect(name) as connection:
+        connection.execute("SET search_path = ew")
+        connection.url = postgres.url(name)
+        yield connection
+
+
+def aimed(site, database, **more):
+    return parse({"timezone": "UTC", "postgres": {"url": database.url, **more}}, site.folder / "ew.toml")
+
+
+def test_the_copy_has_the_rows_with_types_keys_indexes_and_comments(college, database):
+    copy.load(aimed(college, database))
+    for table in FOR_BI:
+        (count,) = database.execute(f"select count(*) from {table.name}").fetchone()
+        assert count == college.value(f"select count(*) from {table.name}") > 0
+    ben = "select as_of, max_risk, at_risk, forecast_courses from student_risk_current where student_id = %s"
+    assert database.execute(ben, [BEN]).fetchall() == [(date(2025, 10, 12), 0.9, True, None)]
+    assert (MARKUP,) in database.execute("select title from dim_course").fetchall()
+    assert ('a "b",\nc',) in database.execute("select program from dim_student").fetchall()
+    indexes = [row[0] for row in database.execute("select indexdef from pg_indexes where schemaname = 'ew'")]
+    assert sum("_pkey" in index for index in indexes) == len(FOR_BI) + 1
+    assert any("(adviser_id, caseload_rank)" in index for index in indexes)
+    comments = "select col_description((table_schema || '.' || table_name)::regclass, ordinal_position)"
+    assert all(
+        row[0] for row in database.execute(f"{comments} from information_schema.columns where table_schema = 'ew'")
+    )
+    for query in statements("queries.md"):
+        assert len(database.execute(query).fetchall()) == len(college.sql(query))
+
+
+def test_the_documented_policies_show_an_adviser_only_their_students(college, database):
+    copy.load(aimed(college, database))
+    for statement in statements("bi.md")[:2]:
+        database.execute(statement)
+    database.execute("CREATE ROLE lee IN ROLE advisers; SET ROLE lee")
+    for table in FOR_BI:
+        if "student_id" in table.names:
+            seen = {row[0] for row in database.execute(f"select student_id from {table.name}")}
+            assert seen == (set() if "forecast" in table.name else {CAT}), table.name
+
+
+def test_a_reader_sees_one_whole_night_throughout_and_keeps_its_views(spark, tmp_path, database, postgres, monkeypatch):
+    site = College(tmp_path)
+    site.publish()
+    settings = aimed(site, database)
+    copy.load(settings)
+    database.execute("CREATE VIEW public.mine AS SELECT * FROM student_risk_current")
+    database.execute("CREATE ROLE dashboards; GRANT SELECT ON student_risk_current TO dashboards")
+    old_rows = "select array_agg(xmin::text) from course_risk where as_of < '2025-10-13'"
+    untouched = database.execute(old_rows).fetchone()
+    site.put_night(october(13), night(13, 0.1, 0.1, 0.9, 0.1, None, run="run-2"))
+    site.publish()
+
+    latest = ["public.mine", "course_risk_current", "student_risk", "risk_reasons", "department_summary"]
+    look = "select (select count(*) from public.mine), " + ", ".join(f"(select max(as_of) from {t})" for t in latest)
+    before, after = ((4, *[october(day)] * len(latest)) for day in (12, 13))
+    database.execute("SET lock_timeout = '1s'")
+    seen, send = [], copy.copy_file
+
+    def watched(connection, schema, table, file):
+        seen.append(database.execute(look).fetchone())
+        if table.name == "department_summary" and not cut.is_set():
+            cut.set()
+            database.execute("select pg_terminate_backend(%s, 5000)", [connection.info.backend_pid])
+        return send(connection, schema, table, file)
+
+    cut = threading.Event()
+    monkeypatch.setattr(copy, "copy_file", watched)
+    with pytest.raises(UserError, match="PostgreSQL failed"):
+        copy.load(settings)
+    assert database.execute(look).fetchone() == before
+    # The night's scores, reasons and summaries, the two current tables, and the running term's outcomes.
+    assert copy.load(settings).startswith(f"Sent {5 + 28 + 4 + 3 + 3 + 5 + 4 + 6} rows")
+    assert len(seen) > 10
+    assert set(seen) == {before}
+    assert database.execute(look).fetchone() == after
+    assert database.execute(old_rows).fetchone() == untouched
+    assert database.execute("select has_table_privilege('dashboards', 'student_risk_current', 'select')").fetchone()[0]
+    assert copy.load(settings).startswith("Sent 0 rows")
+
+
+def test_a_dropped_table_comes_back_and_history_can_be_limited(college, database):
+    copy.load(aimed(college, database))
+    database.execute("DROP TABLE dim_term")
+    assert copy.load(aimed(college, database, history_days=8)).startswith("Sent 3 rows")
+    assert database.execute("select min(as_of) from course_risk").fetchone() == (october(5),)
+
+
+def test_it_leaves_another_owners_table_and_another_warehouses_copy_alone(college, database):
+    database.execute("CREATE SCHEMA theirs; CREATE TABLE theirs.dim_student AS SELECT 1 AS mine")
+    with pytest.raises(UserError, match="not made by ewmodels"):
+        copy.load(aimed(college, database, schema_name="theirs"))
+    assert database.execute("select count(*) from pg_tables where schemaname = 'theirs'").fetchone() == (1,)
+    copy.load(aimed(college, database))
+    database.execute("UPDATE ew_loads SET fingerprint = 'other' WHERE part = 'warehouse'")
+    with pytest.raises(UserError, match="another warehouse"):
+        copy.load(aimed(college, database))
+
+
+def test_errors_quote_neither_the_password_nor_a_row(college, database, monkeypatch):
+    copy.load(aimed(college, database))
+    database.execute("DELETE FROM ew_loads; ALTER TABLE dim_student ADD CHECK (adviser_id != 'kim') NOT VALID")
+    with pytest.raises(UserError, match="violates check constraint") as refused:
+        copy.load(aimed(college, database))
+    assert not any(student in str(refused.value) for student in (ANN, BEN))
+    monkeypatch.setenv("EW_POSTGRES_PASSWORD", "wrong-secret")
+    with pytest.raises(UserError, match="password authentication failed") as refused:
+        copy.load(aimed(college, database))
+    assert "wrong-secret" not in str(refused.value)
+    with pytest.raises(UserError, match="it holds a password") as refused:
+        parse({"postgres": {"url": database.url.replace("@", ":in-the-file@")}}, college.folder / "ew.toml")
+    assert "in-the-file" not in str(refused.value)
