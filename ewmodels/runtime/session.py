@@ -56,9 +56,19 @@ def stop() -> None:
 def hold(rows: DataFrame) -> DataFrame:
     """Compute `rows` once for several uses.
 
-    A checkpoint also cuts the plan, which saves re-optimising it at each use, but it cannot outlive a lost executor.
+    The plan is cut there too, since Spark's work on a plan doubles with each level of cached plans inside it.
     """
-    return rows.localCheckpoint() if rows.sparkSession.sparkContext.master.startswith("local") else rows.persist()
+    spark = rows.sparkSession
+    if spark.sparkContext.master.startswith("local"):
+        return rows.localCheckpoint()
+    # A checkpoint cannot outlive a lost executor. This is how Spark builds one, but over a cache that can be rebuilt.
+    java: Any = spark._jvm
+    cached = rows.persist().select("*")._jdf
+    partitions = cached.queryExecution().toRdd()
+    partitions.count()
+    plans = getattr(getattr(java, "org.apache.spark.sql.execution.LogicalRDD$"), "MODULE$")
+    plan = plans.fromDataset(partitions, cached, False)
+    return DataFrame(getattr(java, "org.apache.spark.sql.classic.Dataset").ofRows(spark._jsparkSession, plan), spark)
 
 
 def to_pandas(rows: DataFrame) -> pd.DataFrame:
