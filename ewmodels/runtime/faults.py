@@ -2,8 +2,6 @@
 
 import re
 
-from ewmodels.errors import UserError
-
 KNOWN = {
     "No space left on device|database or disk is full": "The disk is full. Free some space and run again.",
     "OutOfMemoryError": "Spark ran out of memory. Raise `spark.memory`.",
@@ -16,14 +14,10 @@ KNOWN = {
     "SdkClientException|NETWORK_CONNECTION": "The object store cannot be reached. Run again once it is up.",
     r"iceberg\.exceptions\.NotFoundException": "A file of the warehouse is missing. Restore it from a backup. "
     "On a cluster, every executor must reach the warehouse's files.",
+    "ChecksumException|is not a Parquet file|ParquetDecodingException": "A stored file is damaged. Restore it from a "
+    "backup; if it holds the live model, `ew models rollback` also helps.",
     "Py4JNetworkError|^ConnectionRefusedError": "Spark's process ended early, perhaps for lack of memory. Run again.",
 }
-
-
-class Unavailable(UserError):
-    """A server did not answer. Its exit code is that of any passing fault, which Airflow retries."""
-
-    exit_code = 1
 
 
 def describe(error: BaseException) -> str:

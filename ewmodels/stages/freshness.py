@@ -1,8 +1,7 @@
 """Stops a night whose data is stale or partial, so that it is not published as if students had gone quiet."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
@@ -15,6 +14,7 @@ from ewmodels.errors import CheckFailed
 from ewmodels.features.clock import local_day
 from ewmodels.quality.shortfalls import DAY, share_of_day_missing, share_of_roster_lost, silent_days, views_missing
 from ewmodels.quality.validate import Result
+from ewmodels.runtime.threads import side_by_side
 from ewmodels.stages.risk_features import RiskData
 from ewmodels.stages.run import Run
 from ewmodels.warehouse.tables import inputs
@@ -53,9 +53,10 @@ def _found(failed: Result, rows: list[dict[str, Any]]) -> str:
 
 
 def shortfalls(run: Run, data: RiskData, nights: Sequence[date]) -> list[dict[str, Any]]:
-    with ThreadPoolExecutor(5) as pool:
-        reads = [pool.submit(read, run, data, nights) for read in (_roster, _views, _active, _hand_in_days, _published)]
-        roster, views, active, hand_in_days, published = (read.result() for read in reads)
+    reads: list[Callable[..., Any]] = [_roster, _views, _active, _hand_in_days, _published]
+    roster, views, active, hand_in_days, published = side_by_side(
+        run.spark, lambda read: read(run, data, nights), reads
+    )
     settled = {*run.settings.ingest.covered_days, *run.settings.ingest.uncovered_days}
     site = sum(views.values(), Counter[date]())
     without_hand_ins = {

@@ -8,8 +8,7 @@ from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ewmodels.errors import Busy, UserError
-from ewmodels.runtime.faults import Unavailable
+from ewmodels.errors import Busy, Unavailable, UserError
 from ewmodels.settings.warehouse import WarehouseSettings
 from ewmodels.warehouse import catalog
 

@@ -16,7 +16,7 @@ from ewmodels.warehouse.declaration import Table
 
 
 class Warehouse:
-    """Several threads may use one at once."""
+    """Several threads may use one at once; start them with `runtime.threads.side_by_side`."""
 
     def __init__(self, spark: SparkSession, settings: WarehouseSettings) -> None:
         self.spark = spark
