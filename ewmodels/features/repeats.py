@@ -19,12 +19,18 @@ def without_repeats(events: DataFrame, merge: Column | None = None) -> DataFrame
         F.col("event_id").isNotNull(), F.concat_ws("/", source_name(), F.col("kind").eqNullSafe("void"), "event_id")
     )
     known = F.col("event_id").isNotNull()
+    copies = F.lit(1)
     if merge is not None:
         known |= merge
-        copy = F.row_number().over(Window.partitionBy("day", "source_file", _content()).orderBy("event_id"))
-        identity = F.coalesce(identity, F.concat_ws("-", _content(), copy))
-    order = Window.partitionBy("day", "identity").orderBy("occurred_at", F.desc("source_file"), "lms_user", _content())
-    first = events.where(known).withColumn("identity", identity).withColumn("place", F.row_number().over(order))
+        alike = Window.partitionBy("day", "source_file", "event_id", _content())
+        identity = F.coalesce(identity, F.concat_ws("-", _content(), F.row_number().over(alike.orderBy("day"))))
+        # Every copy is then kept from one file, and can be counted again when another arrives.
+        copies = F.when(F.col("event_id").isNull(), F.count("*").over(alike))
+    order = Window.partitionBy("day", "identity").orderBy(
+        "occurred_at", F.desc("copies"), F.desc("source_file"), "lms_user", _content()
+    )
+    first = events.where(known).withColumns({"identity": identity, "copies": copies})
+    first = first.withColumn("place", F.row_number().over(order))
     return events.where(~known).unionByName(first.where("place = 1").select(*events.columns))
 
 

@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, PrivateAttr, TypeAdapter, ValidationInfo, field_validator, model_validator
 
 from ewmodels.settings.section import Section, SitePath
-from ewmodels.warehouse.tables.inputs import INPUT_TABLES
 
 EventKind = Literal["view", "student_message", "instructor_message", "ignore"]
 ADDRESS = r"jdbc:|postgres(ql)?://|catalog://"
@@ -106,16 +105,6 @@ class TablesSettings(DatabaseSettings):
     decimal: Literal[".", ","] | None = Field(
         None, description='The decimal mark, "." or ",", where no number in the file tells how to read 1,234.'
     )
-
-    @model_validator(mode="after")
-    def _names_exist(self) -> Self:
-        for table in (*self.tables, *self.columns):
-            if table not in INPUT_TABLES:
-                raise ValueError(f"`{table}` is not an input table; use one of {', '.join(INPUT_TABLES)}")
-            known = [column.name for column in INPUT_TABLES[table].supplied]
-            for column in self.columns.get(table, {}).keys() - known:
-                raise ValueError(f"`{column}` is not a column of `{table}`; use one of {', '.join(known)}")
-        return self
 
 
 class LmsSettings(SourceSettings):

@@ -20,6 +20,7 @@ from ewmodels.warehouse.tables.inputs import EVENTS, INPUT_TABLES, STUDENTS
 
 class Tables(Source[TablesSettings]):
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
+        self._refuse_unknown_names()
         if isinstance(self.settings.path, Path):
             found = [
                 SourceFile(f"{self.name}/{relative}", path, table)
@@ -73,6 +74,15 @@ class Tables(Source[TablesSettings]):
             else:
                 tables[table.name] = rows, [SourceFile(name, None, table.name)]
         return tables
+
+    def _refuse_unknown_names(self) -> None:
+        where = f"`{self.settings.key}` maps"
+        for table in (*self.settings.tables, *self.settings.columns):
+            if table not in INPUT_TABLES:
+                raise UserError(f"{where} `{table}`, which is not one of the tables {', '.join(INPUT_TABLES)}.")
+            known = [field.name for field in self._fields(INPUT_TABLES[table])]
+            for column in self.settings.columns.get(table, {}).keys() - known:
+                raise UserError(f"{where} `{column}`, which is not one of the columns of {table}: {', '.join(known)}.")
 
     def _fields(self, table: Table) -> list[Field]:
         fields = declared_fields(table, self.settings.columns.get(table.name, {}))

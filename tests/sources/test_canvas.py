@@ -32,7 +32,7 @@ def job(site, table, name, rows, ts="2025-09-20T00:00:00Z", action=None):
         else:
             lines.append({"key": {"id": row.pop("id", number)}, "value": row, "meta": meta})
     path = site.folder / "canvas" / table / f"job_{name}" / "part-0.json.gz"
-    path.parent.mkdir(parents=True)
+    path.parent.mkdir(parents=True, exist_ok=True)
     path.write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
 
 
@@ -161,6 +161,8 @@ def first_night(site):
         *(request(user, user) for user in ("teacher", "test", "nameless", "newcomer", "erased")),
     ])  # fmt: skip
 
+    job(site, "web_logs", "rolling", [request("older", "moved", timestamp="2025-09-07T10:00:00Z")])
+
     site.write("terms.csv", "term_id,start_date,end_date\nFA,2025-09-01,2025-12-05\n")
     site.write("crosswalk.csv", "section_id,term_id,course_code\ncrn-77,FA,ECO101\n")
     site.write(
@@ -210,7 +212,7 @@ def snapshot(site):
         "views": {student: row["n"] for student, row in by("student_id", views).items()},
         "messages": site.sql("select student_id, kind from events where kind != 'view' order by 1"),
         "held": {row["event_id"] for row in site.sql("select event_id from held_events")},
-        "covered": site.sql("select day from event_coverage"),
+        "covered": site.sql("select day from event_coverage order by day"),
     }
 
 
@@ -261,7 +263,7 @@ def test_a_conversation_counts_for_whoever_opened_it_and_only_between_student_an
 
 
 def test_a_day_with_only_messages_is_not_covered(first):
-    assert first["covered"] == [{"day": "2025-09-08"}]
+    assert first["covered"] == [{"day": "2025-09-07"}, {"day": "2025-09-08"}]
 
 
 def test_sandboxes_and_unpublished_courses_are_left_out(first):
@@ -381,6 +383,13 @@ def test_two_nights_equal_a_rebuild(nights, site):
     canvas_site(site, nights[2].folder)
     tables = ("enrollments", "submissions", "events", "held_events", "activity_windows", "lms_identities")
     assert contents(site, *tables) == contents(nights[2], *tables)
+
+
+def test_a_log_saved_over_an_older_one_keeps_the_days_that_canvas_forgot(nights):
+    site = nights[2]
+    job(site, "web_logs", "rolling", [request("newer", "moved")])
+    site.ew("ingest")
+    assert site.value("select sum(page_views) from activity_windows where student_id = 'moved'") == 2
 
 
 @pytest.mark.parametrize(

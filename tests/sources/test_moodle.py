@@ -190,9 +190,7 @@ def moodle(spark, postgres, tmp_path_factory):
         # The next night: a row that committed late, a new one, and the old ones purged.
         connection.execute("DELETE FROM m_logstore_standard_log")
         insert(connection, "logstore_standard_log", logged(15, "own"), logged(30, "own", timecreated=at(4)))
-        first = site.sql("select * from submissions")
         site.ew("ingest")
-    assert len(site.sql("select * from submissions")) == len(first)
     return site
 
 

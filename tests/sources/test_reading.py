@@ -47,12 +47,16 @@ def test_every_way_of_saving_a_table_gives_the_same_rows(read):
         "quoted.csv": 'student_id,remark,assignment_id,score\n007,"says ""C:\\"",\nthen stops",a,7.5',
         "lines [1] 50%+.jsonl": json.dumps(records[0]),
         "lines 10:30.jsonl": json.dumps(records[0]),
+        "mixed.csv": 'student_id,assignment_id,"score"\r\n\n007,a,"7.5"\r\n,,\n',
+        "mac.csv": "student_id,assignment_id,score\r007,a,7.5\r",
         "array.json": json.dumps(records, indent=1),
         "typed.parquet": pd.DataFrame(records).to_parquet(),
     }
     rows = read({f"submissions/{name}": content for name, content in files.items()})
     assert sorted(rows.source_file) == sorted(f"tables/submissions/{name}" for name in files)
-    assert rows[["student_id", "assignment_id", "score", "problem"]].values.tolist() == [["007", "a", 7.5, None]] * 9
+    assert rows[["student_id", "assignment_id", "score", "problem"]].values.tolist() == [["007", "a", 7.5, None]] * len(
+        files
+    )
 
 
 def test_other_spellings_of_a_time_are_understood(read):

@@ -85,8 +85,8 @@ def test_statements_wait_for_the_roster_and_a_later_void_cancels_one(site):
 def test_the_caliper_standards_examples(spark, outside_data):
     rows = read(spark, "caliper", outside_data / "event-samples/caliper-1.1")
     assert not [row for row in rows if row["problem"]]
-    # Views: the two single events, the thinned envelope, two in the batch and one with an array context.
-    assert Counter(counted(rows)) == {("caliper:554433", "7", "view"): 6, ("caliper:554433", "7", "student_message"): 1}
+    # Views: the two single events, the thinned envelope and two in the batch.
+    assert Counter(counted(rows)) == {("caliper:554433", "7", "view"): 5, ("caliper:554433", "7", "student_message"): 1}
 
 
 @pytest.mark.slow

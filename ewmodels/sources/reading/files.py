@@ -156,6 +156,8 @@ class FileReader:
             quote="" if escaped else '"',
             escape='"',
             multiLine=not (escaped or split),
+            # Left to guess, Spark takes the first line's ending for all. A return before it is trimmed as white space.
+            lineSep=None if escaped or split else layout.line_end,
             ignoreLeadingWhiteSpace=not escaped,
             ignoreTrailingWhiteSpace=not escaped,
             unescapedQuoteHandling="STOP_AT_DELIMITER",

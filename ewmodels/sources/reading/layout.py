@@ -44,6 +44,7 @@ class Layout:
     delimiter: str = ""
     titles: tuple[str, ...] = ()
     """The rows above the header, each with its cells run together."""
+    line_end: str = "\n"
     schema: pa.Schema | None = None
 
 
@@ -97,7 +98,15 @@ def layout_of(path: Path, fields: Sequence[Field], source: SourceSettings, fix: 
     habits = observe(fields, sample, whole and len(rows) < SAMPLE_ROWS, source, delimiter == ";")
     titles = tuple(filter(None, ("".join(cell.strip() for cell in row) for row in rows[:header])))
     kind = "escaped" if delimiter == "\t" and not quoted else "text"
-    return Layout(kind, names, tuple(found.items()), habits, delimiter, titles)
+    return Layout(
+        kind,
+        names,
+        tuple(found.items()),
+        habits,
+        delimiter,
+        titles,
+        "\r" if "\r" in text and "\n" not in text else "\n",
+    )
 
 
 def find_header(rows: Sequence[Sequence[str]], fields: Sequence[Field]) -> tuple[int, int]:

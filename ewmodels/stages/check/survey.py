@@ -19,7 +19,8 @@ from ewmodels.sources.stream import Stream
 from ewmodels.sources.tables import Tables
 from ewmodels.stages.check.findings import Findings
 from ewmodels.stages.check.matches import show_left_out, show_matches, show_terms
-from ewmodels.stages.ingest.events import record_days, screened_events, shared_days
+from ewmodels.stages.ingest.days import enter_days, shared_days
+from ewmodels.stages.ingest.events import screened_events
 from ewmodels.stages.ingest.identities import next_identities
 from ewmodels.stages.ingest.intake import Intake
 from ewmodels.stages.ingest.keyed import Keyed
@@ -89,11 +90,12 @@ def _read(intake: Intake, keyed: Keyed, findings: Findings) -> DataFrame:
         for source, part in dict.fromkeys((file.source, file.part) for file in files):
             with findings.noting_refusal():
                 deliveries += intake.read([file for file in files if (file.source, file.part) == (source, part)])
-        keyed.load([delivery for delivery in deliveries if delivery.table is not EVENTS], with_gradebooks)
+        if intake.sources:
+            keyed.load([delivery for delivery in deliveries if delivery.table is not EVENTS], with_gradebooks)
     if logs := [delivery for delivery in deliveries if delivery.table is EVENTS]:
         with findings.noting_refusal():
             events, counts = screened_events(intake, logs)
-            record_days(intake, counts)
+            enter_days(intake, counts)
             shared_days(intake, events, counts)
     if not findings.blocking and not any(tally.rows for tally in intake.screen.tallies.values()):
         findings.blocking.append("The sources hold no rows. Export them again.")

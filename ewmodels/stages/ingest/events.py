@@ -7,10 +7,9 @@ from functools import partial
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
-from ewmodels.errors import UserError
 from ewmodels.features.clock import local_day
 from ewmodels.features.coverage import covered_days
-from ewmodels.features.repeats import source_name, suspected_overlaps, without_repeats
+from ewmodels.features.repeats import source_name, without_repeats
 from ewmodels.features.windows import activity_windows
 from ewmodels.progress import say
 from ewmodels.runtime.session import hold
@@ -18,6 +17,7 @@ from ewmodels.sources.daily import by_day, of_days
 from ewmodels.sources.kinds import need_timezone
 from ewmodels.sources.reading.files import stack
 from ewmodels.sources.source import Delivery, SourceFile
+from ewmodels.stages.ingest.days import enter_days, shared_days
 from ewmodels.stages.ingest.identities import Identities
 from ewmodels.stages.ingest.intake import Intake
 from ewmodels.stages.ingest.keyed import Keyed
@@ -28,8 +28,6 @@ from ewmodels.stages.run import Run
 from ewmodels.warehouse.store import conform
 from ewmodels.warehouse.tables.ingest import EVENT_COVERAGE, HELD_EVENTS
 from ewmodels.warehouse.tables.inputs import ACTIVITY_WINDOWS, EVENTS
-
-OVERLAP_SAMPLE = 1_000_000
 
 
 def changed_messages(keyed: Keyed) -> list[Delivery]:
@@ -67,11 +65,9 @@ def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFra
 
 def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], identities: Identities | None) -> Writes:
     """Checks the touched days' events and windows, and returns the writes that store them."""
-    warehouse, ledger, overlap = run.warehouse, intake.ledger, run.settings.ingest.overlap
-    days = {day for name in intake.replaced & ledger.before.keys() for day in ledger.before[name].days}
-    days |= {count.day for count in counts} | (identities.days if identities else set())
-    record_days(intake, counts)
-    kept = ~F.col("source_file").isin(sorted(intake.replaced))
+    warehouse, overlap = run.warehouse, run.settings.ingest.overlap
+    scope = enter_days(intake, counts)
+    days, kept = scope.days | (identities.days if identities else set()), scope.stands
     voids = None
     if any(source.kind == "xapi" for source in run.settings.sources.values()):
         voids = stack([intake.stored(HELD_EVENTS).where(kept), new]).where("kind = 'void'").select("event_id")
@@ -128,33 +124,6 @@ def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], id
         partial(warehouse.overwrite, EVENT_COVERAGE, coverage),
     ]
     return Writes(before, main, after)
-
-
-def record_days(intake: Intake, counts: list[Row]) -> None:
-    entries = intake.ledger.after
-    for name in intake.replaced & entries.keys():
-        entries[name].days, entries[name].merged = [], False
-    for count in sorted(counts, key=lambda count: count.day):
-        entry = entries[count.source_file]
-        entry.days += [] if entry.days[-1:] == [count.day] else [count.day]
-        entry.merged |= bool(count.identified or intake.settings.ingest.overlap == "merge")
-
-
-def shared_days(intake: Intake, events: DataFrame, counts: list[Row]) -> list[date]:
-    """The days on which new events with no id meet another file's. Stops if the files seem to overlap."""
-    holders = Counter(day for entry in intake.ledger.after.values() for day in entry.days)
-    days = sorted({count.day for count in counts if not count.identified and holders[count.day] > 1})
-    if not days or intake.settings.ingest.overlap != "stop":
-        return days
-    rows = sum(count.rows for count in counts)
-    suspects = suspected_overlaps(events.where(F.col("day").isin(days)), rows // OVERLAP_SAMPLE + 1)
-    for found in suspects.orderBy(F.desc("share"), "day", "source_file").take(1):
-        raise UserError(
-            f"{found.share:.0%} of the events of {found.day} in {found.source_file} are also in {found.other}, and "
-            'have no `event_id`. Set `ingest.overlap` to "merge" if the exports overlap, or to "add" if the '
-            "events are real repeats. Nothing was loaded."
-        )
-    return days
 
 
 def _coverage(run: Run, intake: Intake, events: DataFrame, windows: DataFrame, days: set[date]) -> DataFrame:

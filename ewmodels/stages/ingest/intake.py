@@ -1,10 +1,8 @@
 """Chooses what to read, and reads it. Writes nothing, so `ew check` does the same on an empty ledger."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TypeVar
 
 from pyspark.sql import DataFrame
 
@@ -25,15 +23,6 @@ NEEDS = {
     "grades": ("terms",),
     "submissions": ("assignments",),
 }
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-
-
-def side_by_side(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
-    """A small Spark job spends most of its time being planned, so several overlap well."""
-    with ThreadPoolExecutor(4) as pool:
-        return list(pool.map(work, items))
 
 
 @dataclass

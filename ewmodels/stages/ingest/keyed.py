@@ -1,21 +1,23 @@
 """The next contents of the input tables that have a key: all but `events`."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from ewmodels.features.latest import latest_versions
 from ewmodels.features.repeats import source_name
 from ewmodels.runtime.session import hold
+from ewmodels.runtime.threads import side_by_side
 from ewmodels.sources.lms import Gradebook, Lms, scoped
 from ewmodels.sources.reading.files import stack
 from ewmodels.sources.registrar import Reconciled, Registrar, reconcile, with_registrars_word, withdrawals
 from ewmodels.sources.source import Delivery
-from ewmodels.stages.ingest.intake import Intake, side_by_side
+from ewmodels.stages.ingest.intake import Intake
 from ewmodels.stages.ingest.screen import MARKS, with_problems
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.store import conform
+from ewmodels.warehouse.tables.ingest import LMS_IDENTITIES
 from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
 
 FROM_LMS = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS)
@@ -27,6 +29,10 @@ class Keyed:
     tables: dict[Table, DataFrame] = field(default_factory=dict)
     """Those that change, each with a `conflicting` column."""
     gradebooks: dict[str, tuple[Gradebook, Reconciled]] = field(default_factory=dict)
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.intake.sources[0].spark
 
     def now(self, table: Table) -> DataFrame:
         return self.tables[table] if table in self.tables else self.intake.stored(table)
@@ -43,7 +49,7 @@ class Keyed:
         raw |= {(name, table): rows for name, export in exports.items() for table, rows in export.items()}
         if not raw:
             return
-        held = dict(zip(raw, side_by_side(hold, map(intake.erased.keep_out, raw.values())), strict=True))
+        held = dict(zip(raw, side_by_side(self.spark, hold, map(intake.erased.keep_out, raw.values())), strict=True))
         intake.screen.count(stack([_marks(rows, *key) for key, rows in held.items()]))
         good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in held.items()}
 
@@ -57,11 +63,16 @@ class Keyed:
                 good["", table.name].withColumn("delivered", order[F.col("source_file")]), stored, table
             )
 
-        self.tables = dict(zip(tables, side_by_side(newest, tables), strict=True))
+        self.tables = dict(zip(tables, side_by_side(self.spark, newest, tables), strict=True))
         if exports:
             books = {
                 lms.name: lms.gradebook({table: good[lms.name, table] for table in exports[lms.name]})
                 for lms in intake.systems
+            }
+            books |= {
+                lms.name: self._with_leavers(books[lms.name])
+                for lms in intake.systems
+                if lms.roster_in_log and intake.ledger.known(lms.name)
             }
             given = {name for delivery in deliveries if delivery.table is ENROLLMENTS for name in delivery.rows.columns}
             self._add_gradebooks(books, given)
@@ -71,6 +82,19 @@ class Keyed:
         return hold(
             latest_versions(conform(new, table).withColumn("replaced", F.lit(False)).unionByName(stored), table)
         )
+
+    def _with_leavers(self, book: Gradebook) -> Gradebook:
+        """An enrolment that has ended stays, though the log rows that told of it have since been purged."""
+        ended = self.intake.stored(ENROLLMENTS).where("dropped_at is not null or final_score is not null")
+        enrolments = hold(book.enrolments)
+        forgotten = (
+            self.intake.stored(LMS_IDENTITIES)
+            .join(ended, ["student_id", "course_id"])
+            .join(book.courses, ["lms_course", "course_id"], "left_semi")
+            .join(enrolments, ["lms_user", "lms_course"], "left_anti")
+            .select("lms_user", "lms_course", "student_id", "enrolled_at", "dropped_at", "final_score")
+        )
+        return replace(book, enrolments=stack([enrolments, forgotten]))
 
     def _not_from_lms(self, table: Table) -> DataFrame:
         return self.intake.stored(table).where(~source_name().isin([lms.name for lms in self.intake.systems]))
@@ -121,7 +145,7 @@ class Keyed:
             SUBMISSIONS: lambda: with_lms_rows(SUBMISSIONS),
         }
         self.tables |= {COURSES: courses} | dict(
-            zip(later, side_by_side(lambda make: make(), later.values()), strict=True)
+            zip(later, side_by_side(self.spark, lambda make: make(), later.values()), strict=True)
         )
 
 

@@ -38,7 +38,7 @@ def ingest(run: Run) -> None:
         try:
             if writes := _prepare(run, intake):
                 with step("stored them"):
-                    writes.commit()
+                    writes.commit(run.spark)
         finally:
             run.spark.catalog.clearCache()
     if ledger.after != ledger.before:

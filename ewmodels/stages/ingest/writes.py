@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from ewmodels.stages.ingest.intake import side_by_side
+from pyspark.sql import SparkSession
+
+from ewmodels.runtime.threads import side_by_side
 
 Write = Callable[[], None]
 
@@ -17,6 +19,6 @@ class Writes:
     then: list[Write] = field(default_factory=list)
     last: list[Write] = field(default_factory=list)
 
-    def commit(self) -> None:
+    def commit(self, spark: SparkSession) -> None:
         for step in (self.first, self.main, self.then, self.last):
-            side_by_side(lambda write: write(), step)
+            side_by_side(spark, lambda write: write(), step)
