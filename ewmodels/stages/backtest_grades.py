@@ -40,7 +40,8 @@ def backtest(run: Run, test_term: str, terms: Sequence[str] | None, card: Path) 
     if test_term in (terms or ()):
         raise UserError(f"--terms names the test term, {test_term}. A model cannot be tested on what it learned from.")
     start, named = calendar.first_day(term), [matrices.find_term(calendar, term_id) for term_id in terms or ()]
-    learned_by = max([start, *(calendar.last_day(other) + timedelta(2) for other in named)])
+    overlapping = [calendar.ids[other] for other in named if calendar.last_day(other) + timedelta(1) >= start]
+    learned_by = max(run.settings.today(), start) if overlapping else start
     split = forward_split(run, calendar, term, terms, learned_by)
     on_time = _try(run, split, start)
 
@@ -58,7 +59,6 @@ def backtest(run: Run, test_term: str, terms: Sequence[str] | None, card: Path) 
             early = _try(run, Split(Past(data.transcripts, data.prior_courses), coming, truth), as_of)
 
     with step("measured them and wrote the card"):
-        overlapping = [calendar.ids[other] for other in named if calendar.last_day(other) + timedelta(1) >= start]
         found = GradeResults.measure(test_term, on_time, early, calendar.ids[latest], overlapping)
         grades_card(found, run.settings.grades, run.settings.simulated).write(card)
         store_metrics(run, found.long_rows(), kind=KIND, evaluation="backtest", term_id=test_term)

@@ -142,6 +142,18 @@ def test_a_course_taken_only_by_strong_students_is_not_mistaken_for_an_easy_one(
     assert honours < core
 
 
+def test_one_harsh_offering_marks_neither_its_course_nor_its_students():
+    sizes, grades = {0: 40, 1: 40, 2: 40, 3: 400}, {0: 0.7, 1: 0.7, 2: 0.7, 3: 0.3}
+    takers = [(student, term) for student, term in enumerate(np.repeat(list(sizes), list(sizes.values())))]
+    cells = [(student, term, "HARSH", grades[term], Result.GRADED) for student, term in takers]
+    cells += [(student, term, code, 0.7, Result.GRADED) for student, term in takers for code in "XYZ"]
+    past = transcripts(cells)
+    catalogue = Catalogue.fit(past, {})
+    assert catalogue.mean + catalogue.deviation * catalogue.trait("effect")[0] > 0.55  # The plain mean is 0.39.
+    residuals = past.value - catalogue.mean - catalogue.deviation * catalogue.easiness(past)
+    assert abs(residuals[(past.term == 3) & (past.course == 0)].mean()) < 0.05
+
+
 def test_two_terms_train_with_held_out_students_and_one_does_not(everyone):
     assert not can_train(everyone.before(1))
     two = everyone.before(2)

@@ -15,14 +15,16 @@ from ewmodels.models.a2gp.transcripts import PRIOR_COURSES, Result, Transcripts,
 PEERS = 64  # The reference set of one course.
 NEIGHBOURS = 12
 STUDENT_PRIOR = 1.0  # An effect is shrunk as if it had this many more grades, all typical.
-_COURSE_PRIOR = 5.0
+_COURSE_PRIOR = 3.0
+_OFFERING_PRIOR = 10.0
 _PAIR_PRIOR = 30.0
 _TAKERS = 4 * PEERS  # Recent takers from whom the importance of prior courses is measured.
-_YEARLY_DECAY = 0.72
+_YEARLY_DECAY = 0.9
 _SWEEPS = 20
 
 COURSE_TRAITS = ("effect", "mean", "fail_rate", "withdrawal_rate", "passing_mean", "spread", "slope", "novelty")
 PEER_FEATURES = 4
+_ARRAYS = ("traits", "term_starts", "swings", "priors", "importance")
 
 PriorCourses = Mapping[str, Sequence[str]]
 
@@ -36,6 +38,8 @@ class Catalogue:
     deviation: float
     fail_rate: float
     traits: np.ndarray  # [C + 1, COURSE_TRAITS]
+    term_starts: np.ndarray
+    swings: np.ndarray  # [C + 1, terms]: how much easier than its course each offering was.
     priors: np.ndarray  # [C + 1, L]: rows of the prior courses, -1 where there are fewer.
     importance: np.ndarray  # [C + 1, L]: how far a surprise in the prior course carries over.
     peers: PeerGraph
@@ -45,7 +49,7 @@ class Catalogue:
         """From the results in `past`, which must hold a grade."""
         graded = past.where(past.graded)
         mean, deviation = float(graded.value.mean()), max(float(graded.value.std()), 0.01)
-        effect, ability = _joint_effects(graded, mean)
+        effect, swings, ability = _joint_effects(graded, mean)
         priors = np.full((len(effect), PRIOR_COURSES), -1)
         row_of = {code: row for row, code in enumerate(past.codes)}
         for code in prior_courses.keys() & row_of.keys():
@@ -56,7 +60,7 @@ class Catalogue:
         course = graded.course[takers]
         grades = first_attempts(graded, graded.course, graded.student[takers], graded.term[takers], priors[course])
         residuals = (grades - mean - effect[priors[course]]) / deviation
-        outcome = (graded.value[takers] - mean - effect[course]) / deviation
+        outcome = (graded.value[takers] - mean - effect[course] - swings[course, graded.term[takers]]) / deviation
         own = ability[graded.student[takers]] / deviation
         carried = np.nan_to_num(residuals - own[:, None]) * (outcome - own)[:, None]
         taken = (~np.isnan(grades)).astype(float)
@@ -78,6 +82,8 @@ class Catalogue:
             deviation,
             fail_rate,
             _traits(past, effect, ability, mean, deviation),
+            past.calendar.start,
+            swings / deviation,
             priors,
             np.stack(importance, axis=1) / ((np.sum((outcome - own) ** 2) + 1) / (len(own) + 1)),
             PeerGraph.build(peer_grades, features, NEIGHBOURS),
@@ -90,14 +96,22 @@ class Catalogue:
     def trait(self, name: str) -> np.ndarray:
         return self.traits[:, COURSE_TRAITS.index(name)]
 
+    def easiness(self, cells: Transcripts) -> np.ndarray:
+        """Of each cell's offering; of its course alone for a term that came after training."""
+        row = self.rows(cells.codes)[cells.course]
+        # Terms are matched by date, since the calendar may have grown. Those that start together share a swing.
+        same_start = self.term_starts[:, None] == cells.calendar.start
+        swings = self.swings @ same_start / ((self.swings != 0) @ same_start.astype(float)).clip(min=1)
+        return self.trait("effect")[row] + swings[row, cells.term]
+
     def state(self) -> tuple[dict, dict[str, Tensor]]:
         facts = {name: getattr(self, name) for name in ("codes", "mean", "deviation", "fail_rate")}
-        tensors = {name: torch.tensor(getattr(self, name)) for name in ("traits", "priors", "importance")}
+        tensors = {name: torch.tensor(getattr(self, name)) for name in _ARRAYS}
         return facts, tensors | {f"peer_{field.name}": getattr(self.peers, field.name) for field in fields(PeerGraph)}
 
     @classmethod
     def from_state(cls, facts: dict, tensors: Mapping[str, Tensor]) -> Self:
-        arrays: dict = {name: tensors[name].numpy() for name in ("traits", "priors", "importance")}
+        arrays: dict = {name: tensors[name].numpy() for name in _ARRAYS}
         peers = PeerGraph(**{field.name: tensors[f"peer_{field.name}"] for field in fields(PeerGraph)})
         return cls(**facts, **arrays, peers=peers)
 
@@ -126,32 +140,44 @@ def peer_features(residuals: np.ndarray, outcome: np.ndarray | None) -> Tensor:
     return torch.tensor(np.stack([standing, taken / PRIOR_COURSES, known, surprise], axis=1), dtype=torch.float32)
 
 
-def _recency(cells: Transcripts) -> np.ndarray:
-    start = cells.calendar.start
-    return (_YEARLY_DECAY ** ((start[cells.term.max()] - start) / 365))[cells.term]
+def _offering(cells: Transcripts) -> np.ndarray:
+    return cells.course * len(cells.calendar.ids) + cells.term
 
 
-def _joint_effects(graded: Transcripts, mean: float) -> tuple[np.ndarray, np.ndarray]:
-    """Course and student effects, fitted together: a plain mean calls a course easy if strong students take it."""
-    weights, centred = _recency(graded), graded.value - mean
-    courses = len(graded.codes) + 1
+def _evidence(cells: Transcripts) -> np.ndarray:
+    """What each cell says of its course. However large, one offering is one teacher and one exam; old ones fade."""
+    offering, start = _offering(cells), cells.calendar.start
+    recency = _YEARLY_DECAY ** ((start[cells.term.max()] - start) / 365)
+    return recency[cells.term] * (_OFFERING_PRIOR / (_OFFERING_PRIOR + np.bincount(offering)))[offering]
+
+
+def _joint_effects(graded: Transcripts, mean: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Course, offering and student effects, fitted together.
+
+    A plain mean calls a course easy if strong students take it, and a student weak if one exam was harsh.
+    """
+    weights, centred, offering = _evidence(graded), graded.value - mean, _offering(graded)
+    courses, terms = len(graded.codes) + 1, len(graded.calendar.ids)
     course_weight = np.bincount(graded.course, weights, courses) + _COURSE_PRIOR
     student_weight = np.bincount(graded.student, minlength=graded.students) + STUDENT_PRIOR
     ability = np.zeros(graded.students)
     for _ in range(_SWEEPS):
-        effect = np.bincount(graded.course, weights * (centred - ability[graded.student]), courses) / course_weight
-        ability = np.bincount(graded.student, centred - effect[graded.course], graded.students) / student_weight
-    return effect, ability
+        unexplained = centred - ability[graded.student]
+        effect = np.bincount(graded.course, weights * unexplained, courses) / course_weight
+        of_course = effect[graded.course]
+        swing = shrunken_mean(offering, unexplained - of_course, courses * terms, _OFFERING_PRIOR)
+        ability = np.bincount(graded.student, centred - of_course - swing[offering], graded.students) / student_weight
+    return effect, swing.reshape(courses, terms), ability
 
 
 def _traits(past: Transcripts, effect: np.ndarray, ability: np.ndarray, mean: float, deviation: float) -> np.ndarray:
     """Each is 0 for a typical course, and of the order of 1 at most."""
-    courses, recency = len(effect), _recency(past)
+    courses, weights = len(effect), _evidence(past)
 
     def above_typical(values: np.ndarray, among: np.ndarray, prior: float = _COURSE_PRIOR) -> np.ndarray:
         chosen = values[among].astype(float)
         typical = chosen.mean() if len(chosen) else 0
-        return shrunken_mean(past.course[among], chosen - typical, courses, prior, recency[among])
+        return shrunken_mean(past.course[among], chosen - typical, courses, prior, weights[among])
 
     grade, own = (past.value - mean) / deviation, ability[past.student] / deviation
     leftover = grade - effect[past.course] / deviation - own

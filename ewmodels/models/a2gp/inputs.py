@@ -81,7 +81,7 @@ def encode(catalogue: Catalogue, past: Transcripts, coming: Transcripts) -> tupl
     semester = _semesters(past)[cell]
 
     grade = np.nan_to_num(past.value - catalogue.mean) / catalogue.deviation
-    residual = grade - past.graded * catalogue.trait("effect")[catalogue_row[past.course]]
+    residual = grade - past.graded * catalogue.easiness(past)
     of_cell = {
         "courses": np.ones(len(past)),
         "graded": past.graded,
