@@ -3,6 +3,7 @@ from datetime import date, datetime
 
 import pytest
 
+from ewmodels.errors import UserError
 from ewmodels.stages.run import open_run
 from ewmodels.stages.status import night_due
 from ewmodels.warehouse import model_store
@@ -61,16 +62,23 @@ def test_a_renamed_column_stops_the_night(campus):
     assert "enrollments.csv" in message and "student_id" in message
 
 
-@pytest.mark.parametrize(("damage", "advice"), [({"weights": b"other"}, "is damaged"), ({"format": 99}, "Upgrade")])
-def test_a_damaged_or_newer_model_stops_the_night(campus, damage, advice):
+def test_a_damaged_or_newer_model_stops_the_night(campus):
     with open_run(campus.settings, "train risk") as run:
         warehouse = run.warehouse
         facts = {"outcomes_through": date(2025, 6, 1), "terms": [], "note": "", "run_id": run.id}
         model_store.save(warehouse, kind="risk", config={}, weights=b"weights", promote=True, **facts)
-        warehouse.overwrite(
-            MODEL_FILES, warehouse.rows(MODEL_FILES, [warehouse.read(MODEL_FILES).first().asDict() | damage])
-        )
-    assert advice in stopped(campus, "score", "--as-of", FIRST_NIGHT, code=2)
+    stored = warehouse.read(MODEL_FILES).first().asDict()
+
+    warehouse.overwrite(MODEL_FILES, warehouse.rows(MODEL_FILES, [stored | {"format": 99}]))
+    with pytest.raises(UserError, match="has format 99"):
+        model_store.load(warehouse, stored["model_version"])
+
+    warehouse.overwrite(MODEL_FILES, warehouse.rows(MODEL_FILES, [stored | {"weights": b"other"}]))
+    assert "is damaged. Run `ew models rollback`" in stopped(campus, "score", "--as-of", FIRST_NIGHT, code=2)
+
+    for file in campus.folder.glob("warehouse/ew/model_files/data/*.parquet"):
+        file.write_bytes(bytes(file.stat().st_size))
+    assert "A stored file is damaged" in stopped(campus, "score", "--as-of", FIRST_NIGHT, code=1)
 
 
 def test_a_second_run_gives_way_and_a_killed_one_leaves_nothing_to_clear(campus):

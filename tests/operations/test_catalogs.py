@@ -2,11 +2,11 @@ import os
 import shutil
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
 from ewmodels.errors import Busy, UserError
+from ewmodels.runtime.threads import side_by_side
 from ewmodels.settings.site import parse
 from ewmodels.stages.run import open_run
 from ewmodels.warehouse import catalog
@@ -19,6 +19,7 @@ from tests.operations.servers import S3_KEYS, catalog_settings, free_ports, obje
 JDBC = {"type": "jdbc", "uri": "jdbc:postgresql://db/iceberg", "warehouse": "s3://lake/tables"}
 HOLD_LOCK = """
 import sys, time
+from ewmodels.runtime.threads import side_by_side
 from ewmodels.settings.site import load
 from ewmodels.warehouse.lock import write_lock
 with write_lock(load(sys.argv[1]).warehouse):
@@ -50,10 +51,8 @@ def test_tables_go_under_the_chosen_namespace_and_others_are_left_alone(spark, s
         warehouse = run.warehouse
         run.spark.sql("CREATE TABLE lake.advising.terms USING iceberg AS SELECT 'theirs' AS owner")
         run.spark.sql("CREATE TABLE lake.advising.ew.students (owner string) USING iceberg")
-        with ThreadPoolExecutor() as pool:
-            list(
-                pool.map(lambda t: warehouse.append(t, warehouse.rows(t, [{"term_id": "FA"}])), (TERMS, COURSES, TERMS))
-            )
+        tables = (TERMS, COURSES, TERMS)
+        side_by_side(run.spark, lambda t: warehouse.append(t, warehouse.rows(t, [{"term_id": "FA"}])), tables)
         with pytest.raises(UserError, match="was not made by ewmodels"):
             warehouse.overwrite(STUDENTS, warehouse.rows(STUDENTS, []))
         assert run.spark.table("lake.advising.terms").first().owner == "theirs"
