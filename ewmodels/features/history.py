@@ -76,5 +76,6 @@ def history_inputs() -> dict[str, Column]:
     """Columns over the roster joined to `student_history`."""
     return {
         "earlier_attempts": F.greatest("seen_attempts", "declared_attempts"),
+        "courses_balance": F.col("courses_passed") - F.col("courses_not_passed"),
         "enrolled_days_ahead": F.datediff("start_date", "enrolled_on"),
     }

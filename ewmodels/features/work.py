@@ -1,6 +1,6 @@
 """What a student had handed in, missed and been told before each cut."""
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.features.clock import local_day
@@ -13,15 +13,19 @@ LEAD_DAYS_COUNTED = 14
 
 
 def set_work(assignments: DataFrame, calendar: DataFrame) -> DataFrame:
-    points = F.coalesce("points_possible", F.lit(100.0))
+    points, expected = F.coalesce("points_possible", F.lit(100.0)), F.coalesce("expects_submission", F.lit(True))
+    weight = F.coalesce("weight", points)
+    # A mark for practice is often a mere tick, and no part of the course score. Where no coursework has weight, as
+    # when an exam decides all, its marks are the only ones there are.
+    practice = (weight == 0) & (F.max(F.when(expected, weight).otherwise(0)).over(Window.partitionBy("course_id")) > 0)
     return assignments.join(F.broadcast(calendar), "course_id", "left_semi").select(
         F.xxhash64("assignment_id").alias("assignment"),
         "assignment_id",
         "course_id",
         F.col("due_at").alias("class_due_at"),
-        points.alias("points"),
-        F.coalesce("weight", points).alias("weight"),
-        F.coalesce("expects_submission", F.lit(True)).alias("expected"),
+        F.when(~practice, points).alias("points"),
+        weight.alias("weight"),
+        expected.alias("expected"),
         F.coalesce("for_everyone", F.lit(True)).alias("for_everyone"),
     )
 

@@ -56,6 +56,7 @@ INPUTS = (
     Input("earlier_attempts", "history", "Earlier tries at this course."),
     Input("courses_passed", "history", "Other courses known to be passed."),
     Input("courses_not_passed", "history", "Other courses known to be failed or left."),
+    Input("courses_balance", "history", "Other courses passed, minus those failed or left."),
     Input("earlier_grade", "history", "Mean of the earlier grades, in percent of the scale.", ranked=True),
     Input("course_load", "history", "Courses the student is taking, this one included."),
     Input("credit_load", "history", "Credits the student carried on enrolling."),

@@ -58,6 +58,7 @@ def found(spark):
         exam,M,2024-01-07 12:00,100,50,false,
         later,M,2024-01-30 12:00,10,10,,
         extra,M,2024-01-04 12:00,10,10,,false
+        tick,M,,1,0,false,
         sketch,studio,2024-01-04 12:00,10,10,,
         """,
     )
@@ -73,6 +74,7 @@ def found(spark):
         b,two,,,,2024-01-15 12:00,
         b,three,2024-01-09 11:00,2024-01-20 00:00,7,,
         b,exam,,,60,,
+        b,tick,,2024-01-03 12:00,0,,
         """,
     )
     calendar = hold(course_calendar(courses, terms))
@@ -126,6 +128,10 @@ def test_work_is_missing_only_once_due_and_a_score_counts_only_once_posted(found
     assert found["b", EARLY].current_score is None
     assert found["b", CUT].avg_submission_score == 60
     assert found["b", AFTER_OUTAGE].avg_submission_score == 65
+
+
+def test_a_mark_for_practice_is_no_part_of_the_course_score(found):
+    assert (found["b", EARLY].lowest_score, found["b", CUT].lowest_score) == (None, 60)
 
 
 def test_excused_extended_paper_and_unassigned_work_is_not_missing(found):

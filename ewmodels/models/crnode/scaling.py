@@ -21,6 +21,8 @@ SKEWED = (0, 3, 5)
 IDENTITY = "course_identity"
 MOST_IDENTITIES = 32
 """Smaller courses are known by `course_fail_rate` alone."""
+LEAST_VARYING = 0.005
+"""An input that differs from its usual value in a smaller share of the rows would be learned from noise."""
 LEAST_WITH_CLICKS = 0.2
 """With clicks for a smaller share of its rows, a model does not learn from clicks at all."""
 
@@ -29,7 +31,7 @@ LEAST_WITH_CLICKS = 0.2
 class Scaling:
     input_set: str
     curves: dict[str, tuple[list[float], list[float]]]
-    """Each input's knots, and their values on the network's scale. One that never varied has none: it is masked."""
+    """Each input's knots, and their values on the network's scale. One that hardly varied has none: it is masked."""
     marked: list[str]
     """Inputs with a second column that says "unknown". Unknown is otherwise the middle of the scale."""
     identities: list[float]
@@ -102,7 +104,7 @@ def _z_score(values: np.ndarray) -> tuple[list[float], list[float]]:
 
 def _normal_quantiles(values: np.ndarray) -> tuple[list[float], list[float]]:
     known = np.sort(values[~np.isnan(values)])
-    if not len(known) or known[0] == known[-1]:
+    if not len(known) or (known != known[len(known) // 2]).mean() < LEAST_VARYING:
         return [], []
     knots = np.unique(known[np.linspace(0, len(known) - 1, KNOTS).astype(int)])
     middle = (np.searchsorted(known, knots, "left") + np.searchsorted(known, knots, "right")) / 2 / len(known)
