@@ -10,7 +10,7 @@ FORMAT_VERSION = 1
 FORMAT_PROPERTY = "ewmodels.format"
 
 # The only text columns whose lowest and highest values may stand in metadata, where erasure cannot reach.
-IMPERSONAL_TEXT = ("term_id", "course_id", "course_code", "assignment_id", "run_id", "source_file")
+IMPERSONAL_TEXT = ("term_id", "course_id", "course_code", "assignment_id", "run_id", "source_file", "model_version")
 
 
 @dataclass(frozen=True)

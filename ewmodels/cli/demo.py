@@ -1,0 +1,78 @@
+"""Simulate a college, run everything on its Canvas export and show the result."""
+
+import argparse
+import sys
+from datetime import timedelta
+from pathlib import Path
+
+from ewmodels.errors import UserError
+
+NIGHTS = 8
+HIGHEST_RISKS = """
+select student_id, course_id, round(risk, 2) as risk, reason_1, reason_2
+from course_risk_current order by course_risk_current.risk desc limit 5
+"""
+LOWEST_FORECASTS = """
+select student_id, course_code, round(predicted_grade) as grade, round(grade_low) as low, round(grade_high) as high,
+       round(fail_probability, 2) as fail_probability
+from grade_forecast order by grade_forecast.fail_probability desc limit 5
+"""
+
+
+def arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("folder", metavar="DIR", nargs="?", type=Path, default=Path("ew-demo"), help="default: ew-demo")
+
+
+def execute(args: argparse.Namespace) -> None:
+    from ewmodels.cli.init import create_site
+    from ewmodels.progress import step
+    from ewmodels.settings.site import load
+    from ewmodels.simulator import DEMO, PASS_MARK, TIMEZONE, simulate, write_tables
+    from ewmodels.simulator.canvas import write_canvas
+
+    folder, college = args.folder, simulate(DEMO, seed=0)
+    if not (folder / "ew.toml").exists() and not any(folder.glob("*")):
+        with step("simulated a college"):
+            write_canvas(college, folder / "canvas", before=college.today, log_days=None, format="parquet")
+            write_tables(college, folder / "registrar", before=college.today, only=("terms", "grades", "students"))
+        sources = {"canvas": {"kind": "canvas", "path": "canvas"}, "registrar": {"kind": "tables", "path": "registrar"}}
+        grades = {"max": 100, "pass_mark": PASS_MARK}
+        # So small a college is done before the JVM's optimising compiler pays off.
+        spark = {"conf": {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=300m"}}
+        create_site(
+            folder, {"timezone": TIMEZONE, "simulated": True, "sources": sources, "grades": grades, "spark": spark}
+        )
+    if not (folder / "ew.toml").exists() or not (settings := load(folder)).simulated:
+        raise UserError(f"{folder} already holds something else. Name a new folder: ew demo DIR")
+
+    from ewmodels.reports import term_report
+    from ewmodels.reports.text import write_table
+    from ewmodels.stages import train_grades, train_risk
+    from ewmodels.stages.forecast import refresh
+    from ewmodels.stages.ingest import ingest
+    from ewmodels.stages.publish import publish
+    from ewmodels.stages.run import open_run
+    from ewmodels.stages.score import score
+    from ewmodels.warehouse.reader import Reader
+
+    today = college.today
+    with open_run(settings, "run", today) as run:
+        ingest(run)
+        train_risk.train(run, today, None)
+        train_grades.train(run, today, None)
+        score(run, [today - timedelta(n) for n in reversed(range(NIGHTS))])
+        refresh(run, today)
+        publish(run, today)
+
+    reader = Reader(settings)
+    for title, query in (
+        (f"Highest risks on {today}", HIGHEST_RISKS),
+        ("Next term's weakest forecasts", LOWEST_FORECASTS),
+    ):
+        print(f"\n{title} (simulated students)")
+        write_table(reader.stream(query), sys.stdout)
+    student = reader.records(HIGHEST_RISKS)[0]["student_id"]
+    page = settings.report_file(college.terms[-1].term_id)
+    term_report.write(term_report.gather(settings, None, None, None), page)
+    print(f"\nOpen the term's report: {page}")
+    print(f"Next: cd {folder}, then `ew explain {student}` or `ew sql 'show tables'`.")
