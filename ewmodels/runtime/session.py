@@ -59,7 +59,7 @@ def hold(rows: DataFrame) -> DataFrame:
     The plan is cut there too, since Spark's work on a plan doubles with each level of cached plans inside it.
     """
     spark = rows.sparkSession
-    if spark.sparkContext.master.startswith("local"):
+    if str(spark.sparkContext.master).startswith("local"):
         return rows.localCheckpoint()
     # A checkpoint cannot outlive a lost executor. This is how Spark builds one, but over a cache that can be rebuilt.
     java: Any = spark._jvm
