@@ -27,10 +27,11 @@ def execute(args: argparse.Namespace) -> None:
     from ewmodels.cli.init import create_site
     from ewmodels.progress import step
     from ewmodels.settings.site import load
-    from ewmodels.simulator import DEMO, PASS_MARK, TIMEZONE, simulate, write_tables
+    from ewmodels.simulator import PASS_MARK, TIMEZONE, Size, simulate, write_tables
     from ewmodels.simulator.canvas import write_canvas
 
-    folder, college = args.folder, simulate(DEMO, seed=0)
+    size = Size(students=300, catalogue=30, departments=4, terms=3, weeks=12, load=(3, 4), views_a_session=2.5)
+    folder, college = args.folder, simulate(size, seed=0)
     if not (folder / "ew.toml").exists() and not any(folder.glob("*")):
         with step("simulated a college"):
             write_canvas(college, folder / "canvas", before=college.today, log_days=None, format="parquet")
