@@ -9,7 +9,6 @@ import importlib
 import os
 import sys
 from collections.abc import Sequence
-from importlib.util import find_spec
 
 from ewmodels.errors import UserError
 from ewmodels.progress import say
@@ -26,8 +25,6 @@ def build_parser() -> argparse.ArgumentParser:
     parser.add_argument("--config", metavar="PATH", help=where)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS.split():
-        if not find_spec(f"ewmodels.cli.{name}"):
-            continue
         module = importlib.import_module(f"ewmodels.cli.{name}")
         about = module.__doc__ or ""
         command = commands.add_parser(name, help=about.splitlines()[0], description=about)
