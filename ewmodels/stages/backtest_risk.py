@@ -86,6 +86,6 @@ def _few_enough(cuts: DataFrame) -> DataFrame:
 
 
 def _audit(run: Run) -> pd.DataFrame:
-    students = run.warehouse.read(STUDENTS).select("student_id", "program", "audit").toPandas()
+    students = run.warehouse.read(STUDENTS).select("student_id", "program", "audit").toArrow().to_pandas()
     attributes = pd.DataFrame([json.loads(text or "{}") for text in students["audit"]], dtype=object)
     return attributes.assign(program=students["program"]).set_axis(students["student_id"])

@@ -35,7 +35,7 @@ def finished_terms(data: RiskData, labels: DataFrame) -> pd.DataFrame:
         F.avg(F.col("failed").cast("int")).alias("fail_rate"),
         F.max(F.when(~F.col("straggler"), F.col("known_on"))).alias("known_on"),
     )
-    return summary.toPandas().sort_values(["end", "start", "term_id"]).set_index("term_id")
+    return summary.toArrow().to_pandas().sort_values(["end", "start", "term_id"]).set_index("term_id")
 
 
 def choose_terms(finished: pd.DataFrame, named: Sequence[str] | None, as_of: date, settings: RiskSettings) -> list[str]:

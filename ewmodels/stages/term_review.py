@@ -47,7 +47,8 @@ def _review(run: Run, data: RiskData, term_id: str, nights: list[date], as_of: d
         scores.where(F.pmod(F.xxhash64("student_id"), F.lit(1000)) < 1000 * share)
         .join(outcomes, ["student_id", "course_id"], "left")
         .selectExpr("student_id as student", "as_of", "failed", "risk as probability", "at_risk as flagged")
-        .toPandas()
+        .toArrow()
+        .to_pandas()
     )
     graded = rows.dropna(subset="failed").astype({"failed": bool})
     if graded.empty or (len(graded) < LEAST_GRADED * len(rows) and not waited):

@@ -160,7 +160,8 @@ def _disturbance(scaling: Scaling) -> Callable[[Examples], Examples]:
 
 def _step(network: nn.Module, optimiser: torch.optim.Optimizer, batch: Examples, loss: Loss) -> float:
     network.train()
-    value = loss(*network(batch.sequence, batch.mask, batch.static), batch.failed)
+    classes, risk = network(batch.sequence, batch.mask, batch.static)
+    value = loss(classes, risk, batch.failed)
     optimiser.zero_grad()
     value.backward()
     nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
