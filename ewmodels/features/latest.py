@@ -13,6 +13,27 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
     A row marked `replaced` came from a file that has since changed. It is never kept, but still tells when work was
     first handed in and scored.
     """
+    if table is not SUBMISSIONS:
+        return _ranked(rows.where("not replaced"), table)
+    # Millions of submissions come again each night, nearly all unchanged. Hashes find the few that need sorting.
+    key = F.xxhash64(*table.key)
+    content = F.xxhash64(*(part for name in _facts(table) for part in (F.col(name).isNull(), F.col(name))))
+    contested = F.broadcast(
+        rows.groupBy(key.alias("contested"))
+        .agg(((F.count_if(~F.col("replaced")) > 1) | (F.min(content) != F.max(content))).alias("differs"))
+        .where("differs")
+        .select("contested")
+    )
+    settled = rows.where("not replaced").join(contested, key == F.col("contested"), "left_anti")
+    ranked = _ranked(rows.join(contested, key == F.col("contested"), "left_semi"), table)
+    return settled.select(*table.names, F.lit(False).alias("conflicting")).unionByName(ranked)
+
+
+def _facts(table: Table) -> list[str]:
+    return [name for name in table.names if name not in ("source_file", "delivered")]
+
+
+def _ranked(rows: DataFrame, table: Table) -> DataFrame:
     key = Window.partitionBy(*table.key)
     within_a_file = {
         # A student who dropped and joined again is enrolled.
@@ -25,7 +46,6 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
     added = {
         "position": F.row_number().over(ordered),
         "conflicting": (F.lead("delivered").over(ordered) == F.col("delivered"))
-        & ~F.lead("replaced").over(ordered)
         & (F.max(content).over(whole) != F.min(content).over(whole)),
     }
     if table is SUBMISSIONS:

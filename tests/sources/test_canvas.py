@@ -60,12 +60,13 @@ def first_night(site):
     fall = {"name": "Fall", "sis_source_id": "FA", "start_at": "2025-08-18T00:00:00Z", "end_at": "2026-01-10T00:00:00Z"}
     job(site, "enrollment_terms", "a", [fall, {"name": "Default Term"}])
     course = {"enrollment_term_id": 1, "workflow_state": "available"}
+    late_start = {"restrict_enrollments_to_course_dates": True, "start_at": "2025-09-15T00:00:00Z"}
     job(site, "courses", "a", [
         course | {"id": BIOLOGY, "sis_source_id": "bio", "course_code": "Bio I", "group_weighting_scheme": "percent"},
         course | {"id": CROSS_LISTED, "course_code": "Ecology I"},
         course | {"id": SANDBOX, "enrollment_term_id": 2, "start_at": "2025-09-01T00:00:00Z"},
         course | {"id": UNPUBLISHED, "workflow_state": "claimed"},
-        course | {"id": CONCLUDED, "course_code": "SHORT", "workflow_state": "completed"},
+        course | {"id": CONCLUDED, "workflow_state": "completed"} | late_start,
     ])  # fmt: skip
     job(site, "course_sections", "a", [
         {"id": BIOLOGY, "course_id": BIOLOGY, "sis_source_id": "BIO101-FA-01"},
@@ -278,6 +279,10 @@ def test_the_registrar_names_and_dates_a_course(first):
         "2025-09-01",
         "2025-12-05",
     ]
+
+
+def test_a_courses_own_dates_count_where_canvas_enforces_them(first):
+    assert first["courses"]["canvas:14"]["start_date"] == "2025-09-15"
 
 
 def test_a_cross_listed_student_keeps_their_own_code_and_their_earlier_views(first):

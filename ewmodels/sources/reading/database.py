@@ -10,7 +10,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.errors import UserError
+from ewmodels.errors import Unavailable, UserError
 from ewmodels.settings.sources import DatabaseSettings
 from ewmodels.sources.reading.fields import Field, locate
 from ewmodels.sources.reading.files import FileReader, quoted
@@ -52,7 +52,7 @@ class Database:
         except Exception as error:
             if re.search(ABSENT, str(error)):
                 return None
-            raise UserError(f"Cannot read `{name}` from `{source.key}.path`. {self._cause(str(error))}") from None
+            raise self._refusal(name, str(error)) from None
 
     def typed(self, rows: DataFrame, name: str, fields: Sequence[Field], others: str | None = None) -> DataFrame:
         """As `FileReader.read`. `name` is the rows' `source_file`."""
@@ -63,7 +63,7 @@ class Database:
         cells = {column: quoted(column) for column in rows.columns}
         return self.reader.typed(rows, cells, layout, fields, F.lit(name), F.lit(None), others)
 
-    def _cause(self, error: str) -> str:
+    def _refusal(self, name: str, error: str) -> UserError:
         """A driver's own message can quote the address and login."""
         source = self.source
         causes = {
@@ -72,5 +72,8 @@ class Database:
             "database .* does not exist|Unknown database": "The server has no such database.",
             "No suitable driver": "There is no driver for it: add its JAR to pyspark's `jars` folder.",
         }
-        unreachable = "The server cannot be reached: check its host and port, and that it is running."
-        return next((cause for pattern, cause in causes.items() if re.search(pattern, error)), unreachable)
+        failed = f"Cannot read `{name}` from `{source.key}.path`."
+        for pattern, cause in causes.items():
+            if re.search(pattern, error):
+                return UserError(f"{failed} {cause}")
+        return Unavailable(f"{failed} The server cannot be reached: check its host and port, and that it is running.")

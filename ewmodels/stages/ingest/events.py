@@ -59,8 +59,11 @@ def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFra
     counts = intake.screen.count(
         rows, "day", F.col("event_id").isNotNull().alias("identified"), F.col("kind").eqNullSafe("void").alias("void")
     )
-    kept = F.col("problem").isNull() & F.col("note").isNull()
-    return rows.where(kept).select(*EVENTS.names), counts
+    tallies = [tally for (_, table), tally in intake.screen.tallies.items() if table == EVENTS.name]
+    # With nothing to drop, later passes need not work out each row's problem again.
+    if any(tally.problems or tally.notes for tally in tallies):
+        rows = rows.where("problem is null and note is null")
+    return rows.select(*EVENTS.names), counts
 
 
 def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], identities: Identities | None) -> Writes:

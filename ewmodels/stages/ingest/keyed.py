@@ -121,7 +121,9 @@ class Keyed:
             return self.intake.erased.keep_out(rows)
 
         def with_lms_rows(table: Table) -> DataFrame:
-            return self._merged(derived(table), conform(self.now(table), table), table)
+            return self._merged(
+                hold(derived(table)) if table is SUBMISSIONS else derived(table), conform(self.now(table), table), table
+            )
 
         def single(rows: DataFrame, table: Table) -> DataFrame:
             return latest_versions(conform(rows, table).withColumn("replaced", unchallenged), table)

@@ -1,0 +1,30 @@
+from datetime import UTC, datetime
+
+import pyarrow as pa
+
+from ewmodels.features.latest import latest_versions
+from ewmodels.warehouse.tables.inputs import SUBMISSIONS
+
+
+def on(day):
+    return datetime(2025, 9, day, tzinfo=UTC)
+
+
+def test_a_submission_keeps_its_first_time_and_score_and_a_replaced_row_never_stands_alone(spark):
+    first = {"assignment_id": "a", "submitted_at": on(1), "score": 4.0, "posted_at": on(2), "delivered": "1"}
+    stored = [first | {"student_id": student, "replaced": True} for student in ("same", "again", "removed")]
+    new = {"replaced": False, "delivered": "2"}
+    rows = [
+        *stored,
+        first | new | {"student_id": "same"},
+        first | new | {"student_id": "again", "submitted_at": on(5), "score": 9.0, "posted_at": on(6)},
+        first | {"student_id": "elsewhere", "replaced": False},
+    ]
+    schema = SUBMISSIONS.arrow_schema().append(pa.field("replaced", pa.bool_()))
+    found = latest_versions(spark.createDataFrame(pa.Table.from_pylist(rows, schema)), SUBMISSIONS).toArrow()
+    names = ["student_id", "submitted_at", "score", "first_score", "first_posted_at"]
+    assert sorted(tuple(row.values()) for row in found.select(names).to_pylist()) == [
+        ("again", on(1), 9.0, 4.0, on(2)),
+        ("elsewhere", on(1), 4.0, None, None),
+        ("same", on(1), 4.0, None, None),
+    ]
