@@ -8,6 +8,8 @@ semesters], and a semester that is not present leaves the state as it was.
 import torch
 from torch import Tensor, nn
 
+VARIANCE_FLOOR = 0.01  # Keeps the slope of a deviation finite for a student with one grade.
+
 
 class Dense(nn.Module):
     """A linear layer for each member, Xavier-initialised."""
@@ -129,8 +131,7 @@ def consistency(count: Tensor, total: Tensor, squares: Tensor) -> Tensor:
 def _moments(count: Tensor, total: Tensor, squares: Tensor) -> Tensor:
     n = count.sum(1).clamp(min=0.5)
     mean = total.sum(1) / n
-    # The floor keeps the root's slope finite for a student with one grade.
-    return torch.stack([mean, (squares.sum(1) / n - mean**2 + 0.01).sqrt()], dim=1)
+    return torch.stack([mean, (squares.sum(1) / n - mean**2 + VARIANCE_FLOOR).sqrt()], dim=1)
 
 
 def _keep_absent(here: Tensor, new: tuple[Tensor, Tensor], old: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
