@@ -41,7 +41,7 @@ class GradeSettings(BaseModel):
         gt=0,
         lt=1,
         description="The chance of failing from which a forecast is at risk. "
-        "By default, the one that gave the best F1 on the term held out in training.",
+        "By default, one chosen for the best F1 on the term held out in training.",
     )
 
     @field_validator("letters", "codes")
