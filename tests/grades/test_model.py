@@ -30,15 +30,19 @@ def transcripts(cells):
 
 
 def simulated(students=500):
-    """Grades follow ability, which drifts, and the course. One course is pass/fail, and one opens in the last term."""
+    """Grades follow the course, ability that drifts, and a gain on a retake that the baseline cannot see.
+
+    One course is pass/fail, and one opens in the last term.
+    """
     random, cells = np.random.default_rng(0), []
     difficulty = dict(zip(CODES, random.normal(0, 0.1, len(CODES)), strict=True)) | {"NEW": 0}
     for student in range(students):
-        ability = random.normal(0, 0.12)
+        ability, taken = random.normal(0, 0.12), set()
         for term in range(random.choice([0, 0, 0, 1, 2, 3, LAST]), 5):
             ability = 0.8 * ability + random.normal(0, 0.08)
             for code in random.choice(CODES + ["NEW"] * (term == LAST), 3, replace=False):
-                value = np.clip(0.62 + ability + difficulty[code] + random.normal(0, 0.07), 0, 1)
+                value = np.clip(random.normal(0.6 + ability + difficulty[code] + 0.15 * (code in taken), 0.07), 0, 1)
+                taken.add(code)
                 result = Result.WITHDRAWN if random.random() < 0.05 else Result.GRADED
                 result = (Result.FAIL if value < 0.5 else Result.PASS) if code == "C00" else result
                 cells.append((student, term, code, value if result == Result.GRADED else np.nan, result))
@@ -92,6 +96,13 @@ def test_a_student_alone_gets_the_same_forecast_as_in_the_whole_batch(model, eve
         assert rows.prior_course_1.tolist() == expected.prior_course_1.tolist()
 
 
+def test_a_batch_with_no_registration_or_no_history_is_scored(model):
+    assert forecast(model, transcripts([(0, 0, "C01", 0.7, Result.GRADED)]), LAST, explain=True).empty
+    (row,) = forecast(model, transcripts([(0, LAST, "C01", np.nan, Result.PENDING)]), LAST, explain=True).itertuples()
+    assert (row.method.endswith("-new-student"), row.prior_course_1) == (True, None)
+    assert 0.3 < row.predicted < 0.9
+
+
 def test_a_named_course_moves_the_forecast_by_about_its_stated_effect(trained, everyone):
     rows = forecast(trained.forecaster, everyone, LAST, explain=True).dropna().drop_duplicates("student")
     named = rows.set_index("student").prior_course_1.reindex(everyone.student).to_numpy()
@@ -99,7 +110,7 @@ def test_a_named_course_moves_the_forecast_by_about_its_stated_effect(trained, e
     again = forecast(trained.forecaster, without, LAST).set_index(["student", "course_code"]).predicted
     moved = rows.predicted.to_numpy() - again.loc[list(zip(rows.student, rows.course_code, strict=True))].to_numpy()
     assert np.corrcoef(moved, rows.prior_effect_1)[0, 1] > 0.9
-    assert 0.7 < np.polyfit(rows.prior_effect_1, moved, 1)[0] < 1.5
+    assert 0.85 < np.polyfit(rows.prior_effect_1, moved, 1)[0] < 1.2
 
 
 @pytest.mark.parametrize("module", ["importance", "short_term", "peers", "fusion"])
@@ -162,7 +173,10 @@ def test_two_terms_train_with_held_out_students_and_one_does_not(everyone):
 
 
 def test_a_tiny_latest_term_is_not_the_one_tested_on(everyone):
-    few = everyone.where((everyone.student < 60) & (everyone.term < 3) | (everyone.student < 5) & (everyone.term == 3))
+    few = everyone.where(
+        (everyone.student < 60) & (everyone.term < 3)
+        | (np.arange(len(everyone)) == np.argmax(everyone.graded & (everyone.term == 3)))
+    )
     assert train(few, PRIORS).term == 2
 
 

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ewmodels.models.a2gp.calibration import Calibration, MedianCurve
 from ewmodels.models.a2gp.catalogue import Catalogue
-from ewmodels.models.a2gp.inputs import encode
+from ewmodels.models.a2gp.inputs import Inputs, Sources, encode
 from ewmodels.models.a2gp.network import Network
 from ewmodels.models.a2gp.transcripts import Result, Transcripts
 
@@ -56,21 +56,30 @@ def method_names(name: str, new_student: np.ndarray, new_course: np.ndarray) -> 
     return np.array([name + suffix for suffix in suffixes], dtype=object)[new_student + 2 * new_course]
 
 
-def name_courses(coming: Transcripts, row: np.ndarray, course: np.ndarray, effect: np.ndarray) -> dict[str, np.ndarray]:
-    """Each row's courses with the largest effects, as columns. The attempts of a retaken course add up."""
+def largest_effects(
+    coming: Transcripts, row: np.ndarray, course: np.ndarray, effect: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's courses with the largest effects (-1 for none), and those effects. A retake's attempts add up."""
     keys, of_cell = np.unique(row * len(coming.codes) + course, return_inverse=True)
     row, course = np.divmod(keys, len(coming.codes))
     effect = np.bincount(of_cell, effect, len(keys))
     size = np.abs(effect).round(4)  # So that the last bits, which vary with the batch, do not settle a tie.
     order = np.lexsort((-size, row))
-    rank = np.arange(len(row)) - np.searchsorted(row, row)
-    columns: dict[str, np.ndarray] = {}
-    for place in range(NAMED_COURSES):
-        chosen = order[(rank == place) & (size[order] > 0)]
-        codes, effects = np.full(len(coming), None, dtype=object), np.full(len(coming), np.nan)
-        codes[row[chosen]], effects[row[chosen]] = coming.codes[course[chosen]], effect[chosen]
-        columns |= {f"prior_course_{place + 1}": codes, f"prior_effect_{place + 1}": effects}
-    return columns
+    place = np.arange(len(row)) - np.searchsorted(row, row)
+    kept = (place < NAMED_COURSES) & (size[order] > 0)
+    courses, effects = np.full((len(coming), NAMED_COURSES), -1), np.full((len(coming), NAMED_COURSES), np.nan)
+    courses[row[kept], place[kept]], effects[row[kept], place[kept]] = course[order[kept]], effect[order[kept]]
+    return courses, effects
+
+
+def name_courses(coming: Transcripts, row: np.ndarray, course: np.ndarray, effect: np.ndarray) -> dict[str, np.ndarray]:
+    courses, effects = largest_effects(coming, row, course, effect)
+    codes = np.append(coming.codes, np.array([None]))[courses]
+    return {
+        f"prior_{name}_{place + 1}": table[:, place]
+        for place in range(NAMED_COURSES)
+        for name, table in (("course", codes), ("effect", effects))
+    }
 
 
 @dataclass(frozen=True)
@@ -98,7 +107,7 @@ class Forecaster:
             "fail_logit": outputs.fail_logit,
         }
         columns = {name: members.detach().mean(0).double().numpy() for name, members in named.items()}
-        stated, predicted = columns["predicted"], self.curve(columns["predicted"])
+        predicted = self.curve(columns["predicted"])
         columns |= {
             "predicted": predicted,
             "low": np.minimum(columns["low"], predicted),
@@ -107,12 +116,22 @@ class Forecaster:
         new_course = self.catalogue.trait("novelty")[self.catalogue.rows(coming.codes)[coming.course]] == 1
         columns["method"] = method_names("a2gp", inputs.total("graded").detach().numpy() == 0, new_course)
         if explain:
-            # To first order, how far the forecast would move back if the cell were left out of the sums.
+            # The gradient shortlists the courses in one pass; leaving each out then measures it.
             (slope,) = torch.autograd.grad(median.sum(), sums)
-            effect = (slope[sources.row, sources.semester] * sources.amounts).sum(1).numpy()
-            effect = predicted[sources.row] - self.curve(stated[sources.row] - effect)
-            columns |= name_courses(coming, sources.row, sources.course, effect)
+            guess = (slope[sources.row, sources.semester] * sources.amounts).sum(1).numpy()
+            courses, _ = largest_effects(coming, sources.row, sources.course, guess)
+            effects = np.column_stack([predicted.clip(0, 1) - self._without(inputs, sources, one) for one in courses.T])
+            named_at = np.nonzero(courses >= 0)
+            columns |= name_courses(coming, named_at[0], courses[named_at], effects[named_at])
         return pd.DataFrame(columns)
+
+    @torch.no_grad()
+    def _without(self, inputs: Inputs, sources: Sources, course: np.ndarray) -> np.ndarray:
+        """Each row's forecast with one course taken out of its sums. Its peers and its term's load stay."""
+        cells = torch.from_numpy(sources.course == course[sources.row])
+        at = (torch.from_numpy(sources.row)[cells], torch.from_numpy(sources.semester)[cells])
+        sums = inputs.sums.index_put(at, -sources.amounts[cells], accumulate=True)
+        return self.curve(self.network(replace(inputs, sums=sums)).median.mean(0).double().numpy()).clip(0, 1)
 
     def state(self) -> tuple[dict, dict[str, Tensor]]:
         """What JSON and safetensors store. Neither holds a student id."""

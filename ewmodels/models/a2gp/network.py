@@ -42,7 +42,7 @@ class Network(nn.Module):
     def forward(self, inputs: Inputs, shift: Tensor | float = 0.0) -> Outputs:
         """`shift` is for training: how easy each row's term turned out to be, which no forecast can know."""
         present = inputs.sums[..., SUMS.index("courses")] > 0
-        used = max(int(present.any(0).sum()), 1)
+        used = max(int(present.any(0).cumsum(0).count_nonzero()), 1)
         sums, present = inputs.sums[:, -used:], present[:, -used:]
         semesters, overall = describe(sums), describe(sums.sum(1))
         steadiness = consistency(*(sums[..., SUMS.index(name)] for name in ("graded", "grade", "grade_squared")))
