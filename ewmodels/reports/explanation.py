@@ -87,7 +87,7 @@ def _course(row: Record, every_input: bool) -> str:
         change = row["risk_change_7d"]
         lines.append(
             f"{'FLAGGED' if row['at_risk'] else 'Not flagged'}: {row['risk']:.0%} risk of failing or withdrawing"
-            + (f", {change * 100:+.0f} points in 7 days." if change is not None else ".")
+            + (f" ({change * 100:+.0f} in 7 days)." if change is not None else ".")
             + (f" Flags began at {row['flag_threshold']:.0%} that night." if row["flag_threshold"] else "")
         )
         if row["at_risk"] and row["risk"] < (row["flag_threshold"] or 0):

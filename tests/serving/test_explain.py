@@ -9,7 +9,7 @@ pytestmark = pytest.mark.slow
 
 def test_it_tells_the_score_its_path_the_reasons_the_inputs_and_the_model(college):
     told = " ".join(college.ew("explain", BEN, "--as-of", "2025-10-12").out.split())
-    assert "FLAGGED: 90% risk of failing or withdrawing, +50 points in 7 days" in told
+    assert "FLAGGED: 90% risk of failing or withdrawing (+50 in 7 days)" in told
     assert "20.0 typical classmate +70.0 missing work 3 assignments missing" in told
     assert "2025-10-01 70% flagged risk-1 2025-10-05 40% risk-1 2025-10-12 90% flagged" in told
     assert "num_missing 3 0" in told
