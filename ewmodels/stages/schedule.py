@@ -57,7 +57,7 @@ def export_ready(settings: Settings, as_of: str) -> bool:
     if settings.airflow.ready_file:
         return (settings.folder / settings.airflow.ready_file.replace("{as_of}", as_of)).exists()
     midnight = datetime.fromisoformat(as_of).replace(tzinfo=ZoneInfo(settings.zone)).timestamp()
-    places = [Path(str(source.path)) for source in settings.sources.values() if "://" not in str(source.path)]
+    places = [source.path for source in settings.sources.values() if isinstance(source.path, Path)]
     newest = max((moment for place in places for moment in _modified(place)), default=0)
     return not places or midnight <= newest <= time.time() - STILL_SECONDS
 
