@@ -56,6 +56,8 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
             "spark.driver.host": "127.0.0.1",
             "spark.driver.bindAddress": "127.0.0.1",
             "spark.sql.shuffle.partitions": str(2 * (os.cpu_count() or 1)),
+            # Left to itself, Spark merges them to one more than the cores, and the last task runs alone.
+            "spark.sql.adaptive.coalescePartitions.minPartitionNum": str(2 * (os.cpu_count() or 1)),
         }
     else:
         conf["spark.jars"] = ",".join(paths)
@@ -88,6 +90,7 @@ def _java_options(class_path: list[str]) -> list[str]:
     return [
         "-XX:+UseParallelGC",
         *COMPILE_ONLY_HOT_CODE,
+        "-XX:-DontCompileHugeMethods",  # The code that Spark generates for a wide row would stay interpreted.
         *([f'"-XX:SharedArchiveFile={archive}"'] if archive.exists() else []),
         "-Duser.timezone=UTC",
         f"-Dlog4j2.configurationFile={log}",
