@@ -1,0 +1,53 @@
+"""The simulated university that the speed benchmarks share: 100,000 enrolments, in week 10.
+
+python -m benchmarks.university SITE OTHER_SITE    puts the other site's live risk model live in SITE
+"""
+
+import sys
+from datetime import date
+from pathlib import Path
+
+from benchmarks.commands import ew, measured
+from ewmodels.simulator import DEMO, PAPER, PASS_MARK, TIMEZONE, Size, simulate, write_tables
+
+DAY = 70
+RISK_TABLES = ("terms", "courses", "enrollments", "assignments", "submissions", "students", "events")
+
+
+def deliver(site: Path, day: int, size: Size = PAPER) -> date:
+    """Write the exports as they stood on that day of the running term."""
+    college = simulate(size, seed=0)
+    as_of = college.terms[-1].day(day)
+    write_tables(college, site / "exports", before=as_of, only=RISK_TABLES)
+    if not (site / "ew.toml").exists():
+        settings = [f"timezone={TIMEZONE}", f"risk.pass_mark={PASS_MARK}", "simulated=true"]
+        ew(site, "init", site, f"--source=tables={site / 'exports'}", *(f"--set={setting}" for setting in settings))
+    return as_of
+
+
+def give_a_model(site: Path) -> None:
+    """The university has no finished term, so its model comes from a small college."""
+    small = site.with_name("college")
+    as_of = deliver(small, 1, DEMO)
+    ew(small, "ingest")
+    ew(small, "train", "risk", "--as-of", as_of)
+    measured(sys.executable, "-m", "benchmarks.university", site, small)
+
+
+def _copy_model(site: Path, other: Path) -> None:
+    from ewmodels.settings.site import load
+    from ewmodels.stages.run import open_run
+    from ewmodels.warehouse import model_store
+
+    with open_run(load(other), "read a model") as run:
+        version = model_store.versions(run.warehouse, "risk")[-1]
+        config, weights = model_store.load(run.warehouse, version.model_version)
+    with open_run(load(site), "copy a model") as run:
+        known = {"outcomes_through": version.outcomes_through, "terms": version.terms, "note": version.note}
+        model_store.save(
+            run.warehouse, kind="risk", config=config, weights=weights, promote=True, run_id=run.id, **known
+        )
+
+
+if __name__ == "__main__":
+    _copy_model(Path(sys.argv[1]), Path(sys.argv[2]))
