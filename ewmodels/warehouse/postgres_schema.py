@@ -1,8 +1,5 @@
 """The tables of the PostgreSQL copy. They are only ever added to, so a site's own views, grants and policies stay."""
 
-from collections.abc import Iterable
-from typing import Any
-
 from psycopg import Connection
 from psycopg.sql import SQL, Composable, Identifier, Literal
 
@@ -23,7 +20,7 @@ LOADS = Table(
 
 MARK = " (Loaded by ewmodels.)"
 TYPES = {"string": "text", "timestamp": "timestamptz", "double": "double precision", "float": "real"}
-INDEXES = {
+INDEXES: dict[str, list[tuple[str, ...]]] = {
     "dim_student": [("adviser_id",)],
     "student_risk_current": [("adviser_id", "caseload_rank")],
     "student_risk": [("student_id", "as_of"), ("adviser_id", "as_of")],
@@ -41,7 +38,7 @@ def names(columns: tuple[str, ...] | list[str]) -> Composable:
 
 def existing(connection: Connection, schema: str) -> dict[str, tuple[str, dict[str, str | None]]]:
     """The comment of each relation in the schema, and those of its columns."""
-    found: Iterable[Any] = connection.execute(
+    found = connection.execute(
         """
         SELECT relname, coalesce(obj_description(class.oid, 'pg_class'), ''),
                json_object_agg(attname, col_description(class.oid, attnum))
