@@ -23,7 +23,12 @@ from tests.operations.campus import FIRST_NIGHT, SECOND_NIGHT, STUDENTS, Campus
 from tests.operations.kills import EW, dying_at
 
 JOBS = (["ingest"], ["score", "--as-of", SECOND_NIGHT], ["publish"])
-SMALL = 'spark.memory = "1g"\nspark.conf = {"spark.sql.shuffle.partitions" = 1, "spark.sql.codegen.wholeStage" = false}'
+SMALL = """
+spark.memory = "1g"
+spark.conf."spark.sql.shuffle.partitions" = 1
+spark.conf."spark.sql.codegen.wholeStage" = false
+spark.conf."spark.sql.adaptive.enabled" = false
+"""
 
 
 def before_second_night(folder):
@@ -92,11 +97,11 @@ def full_disk(folder):
 
 
 def driver(folder):
-    """Spark counts every byte that a task returns, whether for a collect or a broadcast."""
+    """Spark counts every byte that a task returns, whether for a collect or a broadcast. Only ingest reads events."""
     sites = [Campus(folder / str(repeats)).found(SMALL, repeats=repeats) for repeats in (1, 1000)]
     counted, returned = set(), []
     for site in sites:
-        site.ew("run", "--as-of", FIRST_NIGHT)
+        site.ew("ingest")
         spark = SparkContext.getOrCreate()
         stages = (
             spark._jsc.sc()
