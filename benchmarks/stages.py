@@ -92,7 +92,8 @@ def floors(site: Path, as_of: date) -> None:
     with timed("scan"):
         discard(events)
     with timed("duckdb"):
-        windows = "select student_id, course_id, epoch_ms(occurred_at) // 14400000, count(*) from read_parquet(?) group by all"
+        block = "epoch_ms(occurred_at) // 14400000"
+        windows = f"select student_id, course_id, {block}, count(*) from read_parquet(?) group by all"
         duckdb.execute(f"select count(*) from ({windows})", [str(files / "*.parquet")]).fetchall()
 
 
