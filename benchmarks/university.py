@@ -8,7 +8,7 @@ from datetime import date
 from pathlib import Path
 
 from benchmarks.commands import ew, measured
-from ewmodels.simulator import DEMO, PAPER, PASS_MARK, TIMEZONE, Size, simulate, write_tables
+from ewmodels.simulator import MEDIUM, PAPER, PASS_MARK, TIMEZONE, Size, simulate, write_tables
 
 DAY = 70
 RISK_TABLES = ("terms", "courses", "enrollments", "assignments", "submissions", "students", "events")
@@ -28,7 +28,7 @@ def deliver(site: Path, day: int, size: Size = PAPER) -> date:
 def give_a_model(site: Path) -> None:
     """The university has no finished term, so its model comes from a small college."""
     small = site.with_name("college")
-    as_of = deliver(small, 1, DEMO)
+    as_of = deliver(small, 1, MEDIUM)
     ew(small, "ingest")
     ew(small, "train", "risk", "--as-of", as_of)
     measured(sys.executable, "-m", "benchmarks.university", site, small)

@@ -3,14 +3,13 @@
 from ewmodels.simulator.calendar import TIMEZONE
 from ewmodels.simulator.college import College, simulate
 from ewmodels.simulator.registration import PASS_MARK
-from ewmodels.simulator.sizes import DEMO, PAPER, SIZES, TINY, TRANSCRIPTS, Size
+from ewmodels.simulator.sizes import MEDIUM, PAPER, TINY, TRANSCRIPTS, Size
 from ewmodels.simulator.tables import write_tables
 
 __all__ = [
-    "DEMO",
+    "MEDIUM",
     "PAPER",
     "PASS_MARK",
-    "SIZES",
     "TIMEZONE",
     "TINY",
     "TRANSCRIPTS",

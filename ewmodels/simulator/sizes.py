@@ -19,7 +19,7 @@ class Size:
 
 
 TINY = Size(students=60, catalogue=16, departments=2, terms=3, weeks=8, today=30, load=(2, 3), views_a_session=3)
-DEMO = Size(students=600, catalogue=60, departments=5, terms=4, load=(3, 4))
+MEDIUM = Size(students=600, catalogue=60, departments=5, terms=4, load=(3, 4))
 # The CR-NODE paper's scale by week 10: 100,000 enrolments, 90 million views, 2 million submissions.
 PAPER = Size(
     students=25_000,
@@ -33,5 +33,3 @@ PAPER = Size(
     views_a_session=8.135,
 )
 TRANSCRIPTS = Size(students=100_000, catalogue=2_000, departments=20, terms=10, today=120, lms=False)
-
-SIZES = {"tiny": TINY, "demo": DEMO, "paper": PAPER, "transcripts": TRANSCRIPTS}

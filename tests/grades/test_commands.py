@@ -5,11 +5,11 @@ from datetime import timedelta
 
 import pytest
 
-from ewmodels.simulator import DEMO, PASS_MARK, simulate, write_tables
+from ewmodels.simulator import MEDIUM, PASS_MARK, simulate, write_tables
 from tests.sites import Site
 
 pytestmark = pytest.mark.slow
-COLLEGE = simulate(dataclasses.replace(DEMO, students=300, catalogue=24, lms=False), seed=0)
+COLLEGE = simulate(dataclasses.replace(MEDIUM, students=300, catalogue=24, lms=False), seed=0)
 TODAY, COMING, RUNNING = COLLEGE.today, COLLEGE.coming.term_id, COLLEGE.terms[-1]
 FINISHED = [term.term_id for term in COLLEGE.terms[:-1]]
 

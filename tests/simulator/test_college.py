@@ -7,12 +7,12 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from ewmodels.simulator import DEMO, PASS_MARK, TIMEZONE, TINY, TRANSCRIPTS, simulate, write_tables
+from ewmodels.simulator import MEDIUM, PASS_MARK, TIMEZONE, TINY, TRANSCRIPTS, simulate, write_tables
 
 
 @pytest.fixture(scope="module")
 def demo():
-    return simulate(DEMO)
+    return simulate(MEDIUM)
 
 
 def frames(college, before=None):
