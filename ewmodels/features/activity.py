@@ -35,33 +35,19 @@ def covered_before(day: Column, covered: Set[date]) -> Column:
 
 def activity_totals(windows: DataFrame, cuts: DataFrame, covered: Set[date]) -> DataFrame:
     """Raw sums for each enrolment and cut, which `activity_inputs` turns into inputs."""
-    days = (
-        windows.select(
-            enrolment_key(),
-            course_key(),
-            "day",
-            "page_views",
-            "active_slots",
-            "student_messages",
-            "instructor_messages",
-        )
+    counts = ("page_views", "day_views", "active_slots", "student_messages", "instructor_messages")
+    windows = (
+        windows.select(enrolment_key(), course_key(), "day", *counts)
         .repartition("enrolment")
-        .groupBy("enrolment", "course", "day")
-        .agg(
-            *(
-                F.sum(name).alias(name)
-                for name in ("page_views", "active_slots", "student_messages", "instructor_messages")
-            )
-        )
         .withColumn("tick", covered_before(F.col("day"), covered))
     )
     cuts = cuts.select("course", "as_of", "start_date", covered_before(F.col("as_of"), covered).alias("now"))
     day, start, views = F.col("day"), F.col("start_date"), F.col("page_views")
     active, begun = F.col("active_slots") > 0, day >= start
     recent = {span: F.col("now") - F.col("tick") <= span for span in SPANS}
-    daily_views = F.when(begun & active, views)
+    daily_views = F.when(begun, F.col("day_views"))
     return (
-        days.join(F.broadcast(cuts), "course", "inner")
+        windows.join(F.broadcast(cuts), "course", "inner")
         .where((day < F.col("as_of")) & (day >= F.date_sub(start, LEAD_DAYS)))
         .groupBy("enrolment", "as_of")
         .agg(
@@ -75,7 +61,7 @@ def activity_totals(windows: DataFrame, cuts: DataFrame, covered: Set[date]) -> 
             F.sum(F.when(begun, F.col("instructor_messages"))).alias("sum_instructor_messages"),
             F.max(F.when(active, day)).alias("last_active_on"),
             *(F.sum(F.when(recent[span], views)).alias(f"sum_views_{span}") for span in SPANS),
-            *(F.count_if(recent[span] & active).alias(f"sum_days_{span}") for span in SPANS),
+            *(F.count(F.when(recent[span], F.col("day_views"))).alias(f"sum_days_{span}") for span in SPANS),
         )
     )
 

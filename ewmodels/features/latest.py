@@ -1,10 +1,26 @@
 """Reduces the versions of each key of an input table to one row."""
 
+from collections.abc import Callable
+
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.tables.inputs import ENROLLMENTS, SUBMISSIONS
+
+
+def latest_submissions(new: DataFrame, stored: DataFrame, hold: Callable[[DataFrame], DataFrame]) -> DataFrame:
+    """`latest_versions` of both. Millions come again each night, so hashes find the assignments that need sorting."""
+    facts = [name for name in SUBMISSIONS.names if name not in ("term_id", "source_file", "delivered")]
+    content = F.xxhash64(*(part for name in facts for part in (F.col(name).isNull(), F.col(name))))
+    rows = new.selectExpr("*", "false as replaced", "true as new").unionByName(stored.selectExpr("*", "false as new"))
+    given, replaced = F.count_if("new"), F.count_if("replaced")
+    given_again = (given == replaced) & (given + replaced == F.count("*")) & (F.bit_xor(content) == 0)
+    verdicts = rows.groupBy("assignment_id").agg(((given == 0) | given_again).alias("settled"))
+    contested = F.broadcast(hold(verdicts.where("not settled").select("assignment_id")))
+    settled = rows.where("not replaced").join(contested, "assignment_id", "left_anti")
+    ranked = hold(latest_versions(rows.join(contested, "assignment_id", "left_semi"), SUBMISSIONS))
+    return settled.select(*SUBMISSIONS.names, F.lit(False).alias("conflicting")).unionByName(ranked)
 
 
 def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
@@ -13,27 +29,7 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
     A row marked `replaced` came from a file that has since changed. It is never kept, but still tells when work was
     first handed in and scored.
     """
-    if table is not SUBMISSIONS:
-        return _ranked(rows.where("not replaced"), table)
-    # Millions of submissions come again each night, nearly all unchanged. Hashes find the few that need sorting.
-    key = F.xxhash64(*table.key)
-    content = F.xxhash64(*(part for name in _facts(table) for part in (F.col(name).isNull(), F.col(name))))
-    contested = F.broadcast(
-        rows.groupBy(key.alias("contested"))
-        .agg(((F.count_if(~F.col("replaced")) > 1) | (F.min(content) != F.max(content))).alias("differs"))
-        .where("differs")
-        .select("contested")
-    )
-    settled = rows.where("not replaced").join(contested, key == F.col("contested"), "left_anti")
-    ranked = _ranked(rows.join(contested, key == F.col("contested"), "left_semi"), table)
-    return settled.select(*table.names, F.lit(False).alias("conflicting")).unionByName(ranked)
-
-
-def _facts(table: Table) -> list[str]:
-    return [name for name in table.names if name not in ("source_file", "delivered")]
-
-
-def _ranked(rows: DataFrame, table: Table) -> DataFrame:
+    rows = rows if table is SUBMISSIONS else rows.where("not replaced")
     key = Window.partitionBy(*table.key)
     within_a_file = {
         # A student who dropped and joined again is enrolled.

@@ -52,7 +52,10 @@ def sequences(windows: DataFrame, own_work: DataFrame, calendar: DataFrame, zone
 def before_cut(sequence: str) -> Column:
     """The entries before `day_of_course`. Empty where clicks are unknown."""
     limit = F.shiftleft(F.col("day_of_course").cast("long") * BLOCKS_A_DAY, SEQUENCE_FIELDS["window"][0])
-    prefix = F.when(F.col("views").isNotNull(), F.filter(sequence, lambda entry: entry < limit))
+    # Spark interprets a filter, so it is spared where the cut leaves all.
+    whole = F.try_element_at(sequence, F.lit(-1)) < limit
+    prefix = F.when(whole, F.col(sequence)).otherwise(F.filter(sequence, lambda entry: entry < limit))
+    prefix = F.when(F.col("views").isNotNull(), prefix)
     return F.coalesce(prefix, F.array().cast("array<bigint>"))
 
 

@@ -33,6 +33,8 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
         "spark.driver.maxResultSize": "0",
         "spark.driver.extraClassPath": os.pathsep.join(paths),
         "spark.driver.defaultJavaOptions": " ".join(_java_options(paths)),
+        # Each small sort or grouping would otherwise take, and clear, a page of 64 MB.
+        "spark.buffer.pageSize": "4m",
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
@@ -45,6 +47,8 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
         "spark.sql.objectHashAggregate.sortBased.fallbackThreshold": "1000000",
         # Rows already spread by enrolment need no second shuffle to join on enrolment and date.
         "spark.sql.requireAllClusterKeysForCoPartition": "false",
+        # Nearly every grouping here outgrows the small first-level map, and would hash each key twice.
+        "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",
         "spark.sql.join.preferSortMergeJoin": "false",
         "spark.sql.constraintPropagation.enabled": "false",
         "spark.sql.maxPlanStringLength": "1024",
@@ -89,6 +93,10 @@ def _java_options(class_path: list[str]) -> list[str]:
     log, archive = Path(__file__).with_name("log4j2.properties").as_uri(), class_archive(class_path)
     return [
         "-XX:+UseParallelGC",
+        # A heap or metaspace that starts small is collected whole each time it grows. The maximum still caps the heap.
+        "-XX:InitialRAMPercentage=25",
+        "-XX:MetaspaceSize=512m",
+        *(["-XX:+UseTransparentHugePages"] if sys.platform == "linux" else []),
         *COMPILE_ONLY_HOT_CODE,
         "-XX:-DontCompileHugeMethods",  # The code that Spark generates for a wide row would stay interpreted.
         *([f'"-XX:SharedArchiveFile={archive}"'] if archive.exists() else []),

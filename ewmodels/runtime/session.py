@@ -3,6 +3,8 @@
 import logging
 import os
 import subprocess
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import pandas as pd
@@ -53,6 +55,12 @@ def stop() -> None:
     gateway.proc.wait()
 
 
+def spread(spark: SparkSession, partitions: int) -> None:
+    """Have this session's later shuffles make at least that many partitions."""
+    setting = "spark.sql.shuffle.partitions"
+    spark.conf.set(setting, max(int(str(spark.conf.get(setting))), partitions))
+
+
 def hold(rows: DataFrame) -> DataFrame:
     """Compute `rows` once for several uses.
 
@@ -69,6 +77,20 @@ def hold(rows: DataFrame) -> DataFrame:
     plans = getattr(getattr(java, "org.apache.spark.sql.execution.LogicalRDD$"), "MODULE$")
     plan = plans.fromDataset(partitions, cached, False)
     return DataFrame(getattr(java, "org.apache.spark.sql.classic.Dataset").ofRows(spark._jsparkSession, plan), spark)
+
+
+@contextmanager
+def releasing(spark: SparkSession) -> Iterator[None]:
+    """Free whatever is held or cached inside the block. Left to Spark, it would fill the heap for later stages."""
+    context: Any = spark.sparkContext._jsc
+    before = set(context.getPersistentRDDs())
+    try:
+        yield
+    finally:
+        spark.catalog.clearCache()
+        for number, partitions in context.getPersistentRDDs().items():
+            if number not in before:
+                partitions.unpersist(False)
 
 
 def to_pandas(rows: DataFrame) -> pd.DataFrame:

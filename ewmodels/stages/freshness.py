@@ -23,6 +23,7 @@ from ewmodels.warehouse.tables.risk import COURSE_RISK
 
 RETIRED_DAYS = 14
 """One source of several that has been silent for longer is taken to be out of use."""
+LONGEST_BREAK = 180 * DAY
 
 
 def check_freshness(run: Run, data: RiskData, nights: Sequence[date]) -> None:
@@ -133,13 +134,16 @@ def _active(run: Run, data: RiskData, nights: Sequence[date]) -> dict[date, Coun
     return active
 
 
-def _hand_ins(run: Run) -> DataFrame:
+def _hand_ins(run: Run, data: RiskData, since: date) -> DataFrame:
+    """Those of the terms that were running then or later, or that had lately ended."""
+    recent = data.calendar.where(F.col("end_date") >= since - LONGEST_BREAK).select("term_id").distinct()
     submissions = run.warehouse.read(inputs.SUBMISSIONS).where("submitted_at is not null")
+    submissions = submissions.where(F.col("term_id").isin([term for (term,) in recent.collect()]))
     return submissions.select("assignment_id", local_day("submitted_at", run.settings.zone).alias("day"))
 
 
 def _hand_in_days(run: Run, data: RiskData, nights: Sequence[date]) -> list[date]:
-    return [day for (day,) in _hand_ins(run).select("day").distinct().collect()]
+    return [day for (day,) in _hand_ins(run, data, min(nights)).select("day").distinct().collect()]
 
 
 def _owed(run: Run, data: RiskData, days: list[date]) -> Counter[date]:
@@ -153,7 +157,7 @@ def _owed(run: Run, data: RiskData, days: list[date]) -> Counter[date]:
         .where(F.col("due").isin(days))
     )
     classes = work.join(_stays(run, data), "course_id", "inner").where("due between first and last")
-    early = work.join(_hand_ins(run), "assignment_id", "inner").where("day < due")
+    early = work.join(_hand_ins(run, data, min(days)), "assignment_id", "inner").where("day < due")
     counts = (
         classes.selectExpr("assignment_id", "due", "1 as owing", "0 as early")
         .unionByName(early.selectExpr("assignment_id", "due", "0 as owing", "1 as early"))

@@ -1,5 +1,6 @@
 """Reads what the risk features need from the warehouse."""
 
+import math
 from collections import Counter
 from datetime import date, timedelta
 from functools import cached_property
@@ -15,10 +16,13 @@ from ewmodels.features.cuts import class_sizes, course_calendar
 from ewmodels.features.enrolment import Facts, Features, features
 from ewmodels.features.grade_records import grade_versions, refuse_unreadable
 from ewmodels.quality.validate import with_key_copies
-from ewmodels.runtime.session import hold
+from ewmodels.runtime.session import hold, spread
 from ewmodels.stages.run import Run
 from ewmodels.warehouse.tables import inputs
 from ewmodels.warehouse.tables.ingest import EVENT_COVERAGE
+
+ROWS_A_PARTITION = 12_000
+"""Hash joins and gathered sequences cannot spill to disk, so partitions must multiply as enrolments do."""
 
 
 class RiskData:
@@ -71,16 +75,18 @@ class RiskData:
 
     def features(self, cuts: DataFrame) -> Features:
         """The validated features at `sized` cuts."""
-        ((start, last),) = cuts.agg(F.min("start_date"), F.max("as_of")).collect()
+        extent = cuts.agg(F.min("start_date"), F.max("as_of"), F.collect_set("term_id"), F.sum("class_size"))
+        ((start, last, terms, rows),) = extent.collect()
         if last is None:
             raise UserError("No student was enrolled while those courses ran. Check `enrolled_at` and `dropped_at`.")
+        spread(self._run.spark, math.ceil(rows / ROWS_A_PARTITION))
         first, settings = start - timedelta(LEAD_DAYS), self._run.settings
         facts = Facts(
             calendar=self.calendar,
             enrollments=self.enrollments,
             windows=self._read(inputs.ACTIVITY_WINDOWS).where(F.col("day").between(first, last - timedelta(1))),
             assignments=self._read(inputs.ASSIGNMENTS),
-            submissions=self._read(inputs.SUBMISSIONS),
+            submissions=self._read(inputs.SUBMISSIONS).where(F.col("term_id").isin(terms)),
             results=self._results,
             covered={day for day in covered_days(self.volumes, last, settings.ingest) if day >= first},
             zone=self._zone,

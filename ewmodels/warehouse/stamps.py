@@ -14,6 +14,7 @@ from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.store import Warehouse
 
 STAMP_PROPERTY = "ewmodels.made-from"
+FEW_PARTITIONS = 3
 Stamp = dict[str, Any]
 
 
@@ -32,8 +33,8 @@ class Rewrite:
         if self.partitions is None:
             writer.overwrite(F.lit(True))
             return
-        if len(self.partitions) == 1:
-            # Gathering rows by partition is a wasted shuffle when there is only one.
+        if len(self.partitions) <= FEW_PARTITIONS:
+            # Gathering rows by partition is a wasted shuffle when each task can write to them all.
             writer.option("distribution-mode", "none")
         writer.overwrite(F.col(str(self.table.partition_by)).isin(self.partitions))
 

@@ -58,7 +58,10 @@ class Warehouse:
         return int(snapshot.summary()["total-records"]) if snapshot else 0
 
     def read(self, table: Table) -> DataFrame:
-        return conform(self.spark.table(self.name(table)), table) if self.exists(table) else self.rows(table, [])
+        if not self.exists(table):
+            return self.rows(table, [])
+        rows = self.spark.table(self.name(table))
+        return rows if rows.columns == table.names else conform(rows, table)
 
     def rows(self, table: Table, rows: Iterable[Mapping[str, Any]]) -> DataFrame:
         """A few rows from the driver. A column left out is empty."""

@@ -8,7 +8,7 @@ import pytest
 from ewmodels.features import outcomes
 from ewmodels.features.cuts import class_sizes, course_calendar, nightly_cuts
 from ewmodels.features.enrolment import Facts, explained_rows, features
-from ewmodels.features.windows import activity_windows
+from ewmodels.features.windows import activity_windows, with_day_views
 from ewmodels.models.crnode.sequence import observations
 from ewmodels.models.risk_inputs import PAPER_INPUTS, VECTOR
 from ewmodels.models.risk_rows import RiskRows
@@ -80,7 +80,7 @@ def found(spark):
     calendar = hold(course_calendar(courses, terms))
     lms = outcomes.lms_results(enrollments, calendar, "UTC", 70)
     covered = {date(2023, 12, 1) + timedelta(n) for n in range(60)} - OUTAGE
-    windows = hold(activity_windows(events, "UTC"))
+    windows = hold(with_day_views(activity_windows(events, "UTC")))
     results = hold(outcomes.attempt_results(lms, lms.limit(0)))
     facts = Facts(calendar, enrollments, windows, assignments, submissions, results, covered, "UTC")
     cuts = hold(class_sizes(enrollments, nightly_cuts(calendar, [EARLY, CUT, AFTER_OUTAGE]), "UTC"))

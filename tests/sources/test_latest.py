@@ -2,7 +2,7 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from ewmodels.features.latest import latest_versions
+from ewmodels.features.latest import latest_submissions
 from ewmodels.warehouse.tables.inputs import SUBMISSIONS
 
 
@@ -21,10 +21,21 @@ def test_a_submission_keeps_its_first_time_and_score_and_a_replaced_row_never_st
         first | {"student_id": "elsewhere", "replaced": False},
     ]
     schema = SUBMISSIONS.arrow_schema().append(pa.field("replaced", pa.bool_()))
-    found = latest_versions(spark.createDataFrame(pa.Table.from_pylist(rows, schema)), SUBMISSIONS).toArrow()
+    rows = spark.createDataFrame(pa.Table.from_pylist(rows, schema))
+    fresh = rows.where("delivered = '2'").drop("replaced")
+    found = latest_submissions(fresh, rows.where("delivered = '1'"), lambda held: held).toArrow()
     names = ["student_id", "submitted_at", "score", "first_score", "first_posted_at"]
     assert sorted(tuple(row.values()) for row in found.select(names).to_pylist()) == [
         ("again", on(1), 9.0, 4.0, on(2)),
         ("elsewhere", on(1), 4.0, None, None),
         ("same", on(1), 4.0, None, None),
     ]
+
+
+def test_a_key_given_twice_is_kept_once_even_where_the_file_is_as_long_as_before(spark):
+    def rows(*students):
+        listed = [{"student_id": student, "assignment_id": "a", "delivered": "1"} for student in students]
+        return spark.createDataFrame(pa.Table.from_pylist(listed, SUBMISSIONS.arrow_schema()))
+
+    stored = rows("x", "y").selectExpr("*", "true as replaced")
+    assert [row.student_id for row in latest_submissions(rows("x", "x"), stored, lambda held: held).collect()] == ["x"]

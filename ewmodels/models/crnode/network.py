@@ -29,8 +29,10 @@ class CRNode(nn.Module):
         )
 
     def final_state(self, observations: Tensor, mask: Tensor) -> Tensor:
-        encoded = self.encoder(observations).tanh_()  # equation 6
-        initial = (mask.unsqueeze(1) @ encoded).squeeze(1) / (mask.sum(1, keepdim=True) + 1e-8)  # equation 7
+        # Equation 6, as tanh(x) = 2 sigmoid(2x) - 1: on some processors torch's tanh is seven times slower.
+        halves = F.linear(observations, 2 * self.encoder.weight, 2 * self.encoder.bias).sigmoid_()
+        steps = mask.sum(1, keepdim=True)
+        initial = (2 * (mask.unsqueeze(1) @ halves).squeeze(1) - steps) / (steps + 1e-8)  # equation 7
         # Fixed Euler steps (equations 8-12): an adaptive solver would tie a score to the rest of its batch.
         times = torch.tensor([0.0, 0.5, 1.0])
         return odeint(lambda _, state: self.dynamics(state.clamp(-10, 10)), initial, times, method="euler")[-1]

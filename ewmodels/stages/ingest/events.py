@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 from ewmodels.features.clock import local_day
 from ewmodels.features.coverage import covered_days
 from ewmodels.features.repeats import source_name, without_repeats
-from ewmodels.features.windows import activity_windows
+from ewmodels.features.windows import activity_windows, with_day_views
 from ewmodels.progress import say
 from ewmodels.runtime.session import hold
 from ewmodels.sources.daily import by_day, of_days
@@ -111,7 +111,7 @@ def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], id
     elif deduplicated:
         events = hold(events)
     run.check(events, EVENTS)
-    windows = hold(activity_windows(events, run.settings.zone))
+    windows = hold(with_day_views(activity_windows(events, run.settings.zone)))
     run.check(windows, ACTIVITY_WINDOWS)
     coverage = _coverage(run, intake, events, windows, days)
 

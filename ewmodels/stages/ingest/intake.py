@@ -15,6 +15,7 @@ from ewmodels.sources.source import Delivery, Source, SourceFile
 from ewmodels.stages.ingest.ledger import Ledger
 from ewmodels.stages.ingest.screen import Screen
 from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.stamps import Stamp
 
 REGISTRAR_PARTS = ("terms", "courses", "enrollments", "crosswalk")
 NEEDS = {
@@ -33,6 +34,8 @@ class Intake:
     stored: Callable[[Table], DataFrame]
     screen: Screen
     erased: Erased = field(default_factory=Erased)
+    filing: Stamp = field(default_factory=dict)
+    """The stamp of `submissions`."""
     replaced: set[str] = field(default_factory=set)
     """Every `source_file` whose earlier rows give way."""
 

@@ -1,6 +1,7 @@
 """The next contents of the input tables that have a key: all but `events`."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
@@ -15,8 +16,11 @@ from ewmodels.sources.registrar import Reconciled, Registrar, reconcile, with_re
 from ewmodels.sources.source import Delivery
 from ewmodels.stages.ingest.intake import Intake
 from ewmodels.stages.ingest.screen import MARKS, with_problems
+from ewmodels.stages.ingest.submissions import next_submissions
+from ewmodels.stages.ingest.writes import Write
 from ewmodels.warehouse.declaration import Table
-from ewmodels.warehouse.store import conform
+from ewmodels.warehouse.stamps import Rewrite
+from ewmodels.warehouse.store import Warehouse, conform
 from ewmodels.warehouse.tables.ingest import LMS_IDENTITIES
 from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
 
@@ -28,6 +32,8 @@ class Keyed:
     intake: Intake
     tables: dict[Table, DataFrame] = field(default_factory=dict)
     """Those that change, each with a `conflicting` column."""
+    submissions: Rewrite | None = None
+    """`tables` has these too, for only the terms that change."""
     gradebooks: dict[str, tuple[Gradebook, Reconciled]] = field(default_factory=dict)
 
     @property
@@ -53,16 +59,19 @@ class Keyed:
         intake.screen.count(stack([_marks(rows, *key) for key, rows in held.items()]))
         good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in held.items()}
 
-        def newest(table: Table) -> DataFrame:
+        def delivered(table: Table) -> DataFrame:
             files = [file.name for delivery in deliveries if delivery.table is table for file in delivery.files]
             order = F.create_map(
                 *(F.lit(text) for name in files for text in (name, intake.ledger.after[name].delivered))
             )
-            stored = self._not_from_lms(table) if exports and table in FROM_LMS[:3] else intake.stored(table)
-            return self._merged(
-                good["", table.name].withColumn("delivered", order[F.col("source_file")]), stored, table
-            )
+            return good["", table.name].withColumn("delivered", order[F.col("source_file")])
 
+        def newest(table: Table) -> DataFrame:
+            stored = self._not_from_lms(table) if exports and table in FROM_LMS[:3] else intake.stored(table)
+            return self._merged(delivered(table), stored, table)
+
+        handed_in = [delivered(SUBMISSIONS)] if SUBMISSIONS in tables else []
+        tables = [table for table in tables if table is not SUBMISSIONS]
         self.tables = dict(zip(tables, side_by_side(self.spark, newest, tables), strict=True))
         if exports:
             books = {
@@ -76,6 +85,18 @@ class Keyed:
             }
             given = {name for delivery in deliveries if delivery.table is ENROLLMENTS for name in delivery.rows.columns}
             self._add_gradebooks(books, given)
+            handed_in.append(hold(self._derived(SUBMISSIONS)))
+        if handed_in or (self.tables.keys() & {ASSIGNMENTS, COURSES} and not intake.stored(SUBMISSIONS).isEmpty()):
+            self.submissions = next_submissions(intake, handed_in, self.now(ASSIGNMENTS), self.now(COURSES))
+            self.tables |= {SUBMISSIONS: self.submissions.rows} if self.submissions else {}
+
+    def writes(self, warehouse: Warehouse) -> list[Write]:
+        whole = [partial(warehouse.overwrite, *pair) for pair in self.tables.items() if pair[0] is not SUBMISSIONS]
+        return [*([partial(self.submissions.commit, warehouse)] if self.submissions else []), *whole]
+
+    def _derived(self, table: Table) -> DataFrame:
+        rows = stack([_as_rows(self.gradebooks[lms.name][1], lms, table) for lms in self.intake.systems])
+        return self.intake.erased.keep_out(rows)
 
     def _merged(self, new: DataFrame, stored: DataFrame, table: Table) -> DataFrame:
         stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(self.intake.replaced)))
@@ -116,35 +137,27 @@ class Keyed:
             )
         self.intake.replaced |= {f"{lms.name}/{table.name}" for lms in systems for table in FROM_LMS}
 
-        def derived(table: Table) -> DataFrame:
-            rows = stack([_as_rows(self.gradebooks[lms.name][1], lms, table) for lms in systems])
-            return self.intake.erased.keep_out(rows)
-
-        def with_lms_rows(table: Table) -> DataFrame:
-            return self._merged(
-                hold(derived(table)) if table is SUBMISSIONS else derived(table), conform(self.now(table), table), table
-            )
-
         def single(rows: DataFrame, table: Table) -> DataFrame:
             return latest_versions(conform(rows, table).withColumn("replaced", unchallenged), table)
 
         aliases = stack([reconciled.aliases for _, reconciled in self.gradebooks.values()])
         others = official[COURSES].join(aliases.selectExpr("alias as course_id"), "course_id", "left_anti")
-        courses = hold(others.unionByName(single(derived(COURSES), COURSES)))
+        courses = hold(others.unionByName(single(self._derived(COURSES), COURSES)))
 
         # The registrar lists sections, where the LMS has courses.
         renamed = official[ENROLLMENTS].join(
             aliases.selectExpr("alias as course_id", "course_id as own"), "course_id", "left"
         )
         registered = single(renamed.withColumn("course_id", F.coalesce("own", "course_id")), ENROLLMENTS)
-        from_lms = single(derived(ENROLLMENTS), ENROLLMENTS)
+        from_lms = single(self._derived(ENROLLMENTS), ENROLLMENTS)
         codes = [code for code, meaning in settings.grades.known_codes().items() if meaning == "withdrawn"]
         left = withdrawals(self.now(GRADES), from_lms, courses, codes, settings.zone)
         later = {
-            TERMS: lambda: hold(official[TERMS].unionByName(single(derived(TERMS), TERMS))),
+            TERMS: lambda: hold(official[TERMS].unionByName(single(self._derived(TERMS), TERMS))),
             ENROLLMENTS: lambda: hold(with_registrars_word(from_lms, registered, given, left)),
-            ASSIGNMENTS: lambda: with_lms_rows(ASSIGNMENTS),
-            SUBMISSIONS: lambda: with_lms_rows(SUBMISSIONS),
+            ASSIGNMENTS: lambda: self._merged(
+                self._derived(ASSIGNMENTS), conform(self.now(ASSIGNMENTS), ASSIGNMENTS), ASSIGNMENTS
+            ),
         }
         self.tables |= {COURSES: courses} | dict(
             zip(later, side_by_side(self.spark, lambda make: make(), later.values()), strict=True)

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
 from ewmodels.progress import say, step
-from ewmodels.runtime.session import hold
+from ewmodels.runtime.session import hold, releasing
 from ewmodels.sources.kinds import open_sources
 from ewmodels.sources.reading.files import stack
 from ewmodels.sources.stream import Stream
@@ -23,24 +23,21 @@ from ewmodels.stages.ingest.ledger import Ledger
 from ewmodels.stages.ingest.screen import Screen
 from ewmodels.stages.ingest.writes import Write, Writes
 from ewmodels.stages.run import Run
+from ewmodels.warehouse.stamps import read_stamp
 from ewmodels.warehouse.tables.ingest import LMS_IDENTITIES, QUARANTINE, SOURCE_FILES
-from ewmodels.warehouse.tables.inputs import COURSES, ENROLLMENTS, EVENTS, GRADES, TERMS
+from ewmodels.warehouse.tables.inputs import COURSES, ENROLLMENTS, EVENTS, GRADES, SUBMISSIONS, TERMS
 
 
 def ingest(run: Run) -> None:
     warehouse, settings = run.warehouse, run.settings
     ledger = Ledger(settings, warehouse.read(SOURCE_FILES).toArrow().to_pylist(), run.id)
-    with tempfile.TemporaryDirectory(prefix="ew-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="ew-") as scratch, releasing(run.spark):
         sources = open_sources(settings, run.spark, Path(scratch))
-        intake = Intake(
-            settings, sources, ledger, warehouse.read, Screen(settings.ingest.max_bad_share), erased_students(run)
-        )
-        try:
-            if writes := _prepare(run, intake):
-                with step("stored them"):
-                    writes.commit(run.spark)
-        finally:
-            run.spark.catalog.clearCache()
+        screen, filing = Screen(settings.ingest.max_bad_share), read_stamp(warehouse, SUBMISSIONS)
+        intake = Intake(settings, sources, ledger, warehouse.read, screen, erased_students(run), filing)
+        if writes := _prepare(run, intake):
+            with step("stored them"):
+                writes.commit(run.spark)
     if ledger.after != ledger.before:
         warehouse.overwrite(SOURCE_FILES, warehouse.rows(SOURCE_FILES, map(asdict, ledger.after.values())).coalesce(1))
     _report(run, intake)
@@ -72,7 +69,7 @@ def _prepare(run: Run, intake: Intake) -> Writes | None:
         if not intake.ledger.before and not any(tally.rows for tally in intake.screen.tallies.values()):
             raise UserError(f"The sources in {run.settings.file} hold no rows. Export them again.")
         writes = rebuild_days(run, intake, events, counts, identities)
-    writes.main += [partial(run.warehouse.overwrite, table, rows) for table, rows in keyed.tables.items()]
+    writes.main += keyed.writes(run.warehouse)
     writes.main += _quarantine(run, intake, identities)
     if identities and identities.changed:
         # After the events, so that an interrupted run finds the same changes again.

@@ -112,10 +112,12 @@ SUBMISSIONS = Table(
         Column("status_at", "timestamp", "When the status was set. Empty means it always held."),
         Column("first_score", "double", "The first score, where a later one replaced it.", derived=True),
         Column("first_posted_at", "timestamp", "When the student could see the first score.", derived=True),
+        Column("term_id", "string", "The term of the assignment's course; blank while that is unknown.", derived=True),
         SOURCE_FILE,
         DELIVERED,
     ),
     key=("student_id", "assignment_id"),
+    partition_by="term_id",
 )
 
 GRADES = Table(
@@ -174,6 +176,7 @@ ACTIVITY_WINDOWS = Table(
         COURSE_ID,
         Column("window_start", "timestamp", "When the block began.", required=True),
         Column("page_views", "bigint", "Views in the block.", required=True, between=(0, None)),
+        Column("day_views", "bigint", "The whole day's views, on its first block in which the student acted."),
         Column("student_messages", "int", "Messages from the student.", required=True, between=(0, None)),
         Column("instructor_messages", "int", "Messages to the student.", required=True, between=(0, None)),
         Column("active_slots", "int", "Five-minute slots in which the student acted.", required=True, between=(0, 48)),
