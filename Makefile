@@ -26,7 +26,7 @@ lint: .venv/.installed-for-tests
 	$(BIN)/lint-imports
 
 benchmark: .venv/.installed-for-tests setup
-	$(BIN)/python -m benchmarks.night
+	$(BIN)/python -m benchmarks
 
 .tools/bin/uv:
 	python3 -m venv .tools && .tools/bin/pip install --quiet uv

@@ -7,7 +7,7 @@ import argparse
 import dataclasses
 from pathlib import Path
 
-from benchmarks.commands import ew
+from benchmarks.measure import ew
 from ewmodels.simulator import PASS_MARK, TRANSCRIPTS, simulate, write_tables
 
 

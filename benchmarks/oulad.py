@@ -7,7 +7,7 @@ import argparse
 from datetime import date, timedelta
 from pathlib import Path
 
-from benchmarks.commands import ew
+from benchmarks.measure import ew
 from ewmodels.evaluation.backtest import Backtest
 from ewmodels.settings.site import load
 from ewmodels.warehouse.reader import Reader

@@ -13,7 +13,9 @@ import torch
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from benchmarks.straightforward import SECONDS, bucket, default_spark, timed
+from benchmarks.measure import SECONDS, timed
+from benchmarks.straightforward import bucket, default_spark
+from benchmarks.training import SEQUENCES, compare_training
 from ewmodels.features.cuts import nightly_cuts
 from ewmodels.features.enrolment import explained_rows
 from ewmodels.features.windows import activity_windows
@@ -50,10 +52,11 @@ def product(site: Path, as_of: date) -> None:
             data = RiskData(run)
             rows = explained_rows(data.features(data.sized(nightly_cuts(data.calendar, [as_of]))))
             discard(scored(rows, StoredModel(version, config, weights)))
-        sample = (
-            rows.select("course", "inputs", "sequence", "typical", "typical_sequence").limit(EXPLAINED_ROWS).toArrow()
-        )
+        arrays = ("inputs", "sequence", "typical", "typical_sequence")
+        examples = rows.select("student_id", "course_id", "course", *arrays).toArrow()
     session.stop()
+    compare_training(examples.take(np.random.default_rng(0).permutation(len(examples))[:SEQUENCES]))
+    sample = examples.slice(0, EXPLAINED_ROWS)
     _, first, classes = np.unique(sample["course"], return_index=True, return_inverse=True)
     typical = RiskRows.of(sample["typical"], sample["typical_sequence"])[first]
     reasons(RiskModel.load(config, weights), RiskRows.of(sample["inputs"], sample["sequence"]), typical, classes)

@@ -6,9 +6,6 @@ Spark keeps its defaults, with the product's memory. The network has the paper's
 import json
 import os
 import sys
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +14,10 @@ import torch
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from benchmarks.measure import SECONDS, timed
 from ewmodels.models.crnode.network import CRNode
 
 KEY = ["student_id", "course_id"]
-SECONDS: dict[str, float] = {}
-
-
-@contextmanager
-def timed(name: str) -> Iterator[None]:
-    started = time.perf_counter()
-    yield
-    SECONDS[name] = time.perf_counter() - started
 
 
 def default_spark() -> SparkSession:

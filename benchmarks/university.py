@@ -3,14 +3,18 @@
 python -m benchmarks.university SITE OTHER_SITE    puts the other site's live risk model live in SITE
 """
 
+import os
+import shutil
 import sys
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
 
-from benchmarks.commands import ew, measured
+from benchmarks.measure import ew, module
 from ewmodels.simulator import MEDIUM, PAPER, PASS_MARK, TIMEZONE, Size, simulate, write_tables
 
 DAY = 70
+NIGHT = date(2025, 11, 3)
+EVE = NIGHT - timedelta(1)
 RISK_TABLES = ("terms", "courses", "enrollments", "assignments", "submissions", "students", "events")
 
 
@@ -20,18 +24,41 @@ def deliver(site: Path, day: int, size: Size = PAPER) -> date:
     as_of = college.terms[-1].day(day)
     write_tables(college, site / "exports", before=as_of, only=RISK_TABLES)
     if not (site / "ew.toml").exists():
-        settings = [f"timezone={TIMEZONE}", f"risk.pass_mark={PASS_MARK}", "simulated=true"]
-        ew(site, "init", site, f"--source=tables={site / 'exports'}", *(f"--set={setting}" for setting in settings))
+        create(site, f"tables={site / 'exports'}")
     return as_of
+
+
+def create(site: Path, source: str) -> None:
+    settings = [f"timezone={TIMEZONE}", f"risk.pass_mark={PASS_MARK}", "simulated=true"]
+    ew(site, "init", site, f"--source={source}", *(f"--set={setting}" for setting in settings))
+
+
+def on_the_eve(folder: Path) -> Path:
+    """The site as it stands when `EVE` is published, and one more day's exports are waiting."""
+    site, kept = folder / "university", folder / "eve"
+    if not kept.exists():
+        shutil.rmtree(site, ignore_errors=True)
+        deliver(site, DAY - 1)
+        print(f"First ingest, from Parquet: {ew(site, 'ingest')}", flush=True)
+        give_a_model(site)
+        ew(site, "run", "--as-of", EVE)
+        assert deliver(site, DAY) == NIGHT
+        (site / "warehouse").rename(kept)
+    shutil.rmtree(site / "warehouse", ignore_errors=True)
+    # Only the catalog is ever changed in place.
+    shutil.copytree(kept, site / "warehouse", copy_function=os.link, ignore=shutil.ignore_patterns("catalog.db"))
+    shutil.copy(kept / "catalog.db", site / "warehouse")
+    return site
 
 
 def give_a_model(site: Path) -> None:
     """The university has no finished term, so its model comes from a small college."""
     small = site.with_name("college")
-    as_of = deliver(small, 1, MEDIUM)
-    ew(small, "ingest")
-    ew(small, "train", "risk", "--as-of", as_of)
-    measured(sys.executable, "-m", "benchmarks.university", site, small)
+    if not small.exists():
+        as_of = deliver(small, 1, MEDIUM)
+        ew(small, "ingest")
+        ew(small, "train", "risk", "--as-of", as_of)
+    module("university", site, small)
 
 
 def _copy_model(site: Path, other: Path) -> None:
