@@ -206,5 +206,11 @@ class IngestSettings(Section):
         description='When event files with no `event_id` share most of a day\'s rows: "stop" and ask, '
         '"merge" to count those rows once, or "add" because they are real repeats.',
     )
+    lost_days: Literal["stop", "keep", "remove"] = Field(
+        "stop",
+        description='When a changed file of events now begins on a later day: "stop" and ask, "keep" the earlier '
+        'days because each export is saved over the last, or "remove" them because they were wrong.',
+    )
+    deleted_terms: list[str] = Field([], description="Terms that a changed file may take out of the warehouse.")
     covered_days: list[date] = Field([], description="Days whose logs are complete, however few events they hold.")
     uncovered_days: list[date] = Field([], description="Days whose logs are known to be incomplete.")

@@ -7,6 +7,7 @@ and a swap would leave views and grants on the old table.
 import hashlib
 import io
 import os
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -47,7 +48,8 @@ class Source:
             if not (stored := reader.stored(table)):
                 continue
             if table is DIM_TERM:
-                warehouse_id = str(stored.metadata.table_uuid)
+                # With its place, so that a copy made for a trial cannot publish over the original's rows.
+                warehouse_id = str(uuid.uuid5(stored.metadata.table_uuid, stored.location()))
             for task in stored.scan().plan_files():
                 part = task.file.partition[0] if table.partition_by else "all"
                 part = date(1970, 1, 1) + timedelta(part) if isinstance(part, int) else part
@@ -71,8 +73,8 @@ def load(settings: Settings) -> str:
         loaded = _loaded(connection, schema)
         if loaded.get(OWNER, wanted[OWNER]) != wanted[OWNER]:
             raise UserError(
-                f"Schema {schema} in PostgreSQL is the copy of another warehouse. Choose another "
-                f"`postgres.schema_name`, or have its rows replaced: DELETE FROM {schema}.{LOADS.name}."
+                f"Schema {schema} in PostgreSQL is the copy of another warehouse, or of this one before it moved. "
+                f"Choose another `postgres.schema_name`, or have its rows replaced: DELETE FROM {schema}.{LOADS.name}."
             )
         loaded = {key: value for key, value in loaded.items() if key[0] not in {table.name for table in new}}
         changed = {key for key in wanted | loaded if wanted.get(key) != loaded.get(key)}

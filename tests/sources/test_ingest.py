@@ -116,8 +116,19 @@ def test_a_file_that_is_touched_or_gone_changes_nothing(nights, tmp_path):
         ("events/05.csv", clicks("b 02 11:00", "a 02 10:00"), 'Set `ingest.overlap` to "merge"'),
         ("events/04.csv", "", "events/04.csv is now empty"),
         ("courses.csv", "course_id,term_id,course_code\n", "leaves `courses` with no rows"),
+        ("events/04.csv", clicks("b 05 09:00"), "events/04.csv no longer has 1 of its days, from 2025-09-04"),
+        ("terms.csv", "term_id,start_date,end_date\nu,2026-01-12,2026-05-01\n", "terms.csv no longer has term t"),
     ],
-    ids=["cut short", "too many bad rows", "ambiguous date", "overlap", "emptied file", "emptied table"],
+    ids=[
+        "cut short",
+        "too many bad rows",
+        "ambiguous date",
+        "overlap",
+        "emptied file",
+        "emptied table",
+        "later days",
+        "later term",
+    ],
 )
 def test_bad_input_stops_the_run_with_one_message_and_changes_nothing(nights, name, content, message):
     site, path = nights[0], nights[0].exports / name
@@ -135,6 +146,27 @@ def test_merging_counts_a_repeated_click_as_often_as_the_fullest_export_has_it(s
     site.write("events/from-ten.csv", clicks("a 01 10:00", "a 01 10:00", "a 01 11:00", "a 01 13:00"))
     site.init("timezone=UTC", "ingest.overlap=merge").ew("ingest")
     assert views(site) == {"a 1": 5}
+
+
+@pytest.mark.parametrize(("choice", "earlier"), [("keep", {"a 1": 1}), ("remove", {})])
+def test_an_export_saved_over_the_last_keeps_or_removes_its_earlier_days_as_told(site, choice, earlier):
+    site.write("events.csv", clicks("a 01 09:00", "a 02 09:00"))
+    site.init("timezone=UTC", f"ingest.lost_days={choice}").ew("ingest")
+    site.write("events.csv", clicks("a 02 09:00", "a 03 09:00"))
+    site.ew("ingest")
+    assert views(site) == earlier | {"a 2": 1, "a 3": 1}
+
+
+def test_a_roster_saved_over_last_terms_is_refused_and_under_a_new_name_keeps_both(site):
+    site.write("terms.csv", "term_id,start_date,end_date\nold,2025-01-01,2025-05-01\nt,2025-09-01,2025-12-01\n")
+    site.write("courses.csv", "course_id,term_id,course_code\nc0,old,C\nc,t,C\n")
+    site.write("enrollments.csv", "student_id,course_id\na,c0\n")
+    site.init("timezone=UTC").ew("ingest")
+    site.write("enrollments.csv", "student_id,course_id\na,c\n")
+    assert "enrollments.csv no longer has term old" in site.attempt("ingest").err
+    (site.exports / "enrollments.csv").rename(site.exports / "enrollments_2025-09-01.csv")
+    site.ew("ingest")
+    assert site.value("select count(*) from enrollments") == 2
 
 
 def test_a_new_site_with_a_table_missing_is_left_without_a_warehouse(site):

@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
 from ewmodels.features.repeats import suspected_overlaps
-from ewmodels.progress import say
 from ewmodels.stages.ingest.intake import Intake
 
 OVERLAP_SAMPLE = 1_000_000
@@ -25,6 +24,7 @@ class Touched:
 def enter_days(intake: Intake, counts: list[Row]) -> Touched:
     """Writes each file's days into the ledger. `counts` has the new events by file and day."""
     ledger, systems = intake.ledger, {lms.name for lms in intake.systems}
+    lost_days = intake.settings.ingest.lost_days
     given: dict[str, set[date]] = defaultdict(set)
     for count in counts:
         given[count.source_file].add(count.day)
@@ -33,12 +33,18 @@ def enter_days(intake: Intake, counts: list[Row]) -> Touched:
     for name in intake.replaced:
         had, has = set(ledger.before[name].days if name in ledger.before else ()), given[name]
         earlier = {day for day in had if has and day < min(has)}
-        if earlier and name.partition("/")[0] in systems:
+        if earlier and (name.partition("/")[0] in systems or lost_days == "keep"):
             # An LMS forgets old requests, so a log saved over an older one corrects nothing before its first day.
-            touched.stands |= (F.col("source_file") == name) & (F.col("day") <= min(has))
+            # Its events have ids, so the first day's can merge with those stored.
+            last = min(has) if name.partition("/")[0] in systems else max(earlier)
+            touched.stands |= (F.col("source_file") == name) & (F.col("day") <= last)
             had, has = had - earlier, has | earlier
-        elif earlier and had & has:
-            say(f"Warning: {name} no longer has {len(earlier):,} of its days, and their events are removed with it.")
+        elif earlier and lost_days == "stop":
+            raise UserError(
+                f"{name} no longer has {len(earlier):,} of its days, from {min(earlier)}. Set `ingest.lost_days` to "
+                '"keep" if each export is saved over the last, or to "remove" if those events were wrong. '
+                "Nothing was loaded."
+            )
         touched.days |= had
         if entry := ledger.after.get(name):
             entry.days = sorted(has)

@@ -20,6 +20,7 @@ from ewmodels.stages.ingest.identities import Identities, next_identities
 from ewmodels.stages.ingest.intake import Intake
 from ewmodels.stages.ingest.keyed import Keyed
 from ewmodels.stages.ingest.ledger import Ledger
+from ewmodels.stages.ingest.lost_terms import refuse_lost_terms
 from ewmodels.stages.ingest.screen import Screen
 from ewmodels.stages.ingest.writes import Write, Writes
 from ewmodels.stages.run import Run
@@ -59,6 +60,7 @@ def _prepare(run: Run, intake: Intake) -> Writes | None:
                     f"The new export leaves `{table.name}` with no rows. Export it again. Nothing was loaded."
                 )
             run.check(rows, table)
+        refuse_lost_terms(keyed)
 
     with step("bucketed the events"):
         logs = [delivery for delivery in deliveries if delivery.table is EVENTS] + changed_messages(keyed)
