@@ -25,6 +25,7 @@ def latest_submissions(new: DataFrame, stored: DataFrame, hold: Callable[[DataFr
 
 def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
     """Keep the version that was delivered last, marked `conflicting` if that file had differing rows for the key.
+    Those of a submission are its attempts, and no conflict.
 
     A row marked `replaced` came from a file that has since changed. It is never kept, but still tells when work was
     first handed in and scored.
@@ -39,12 +40,11 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
     content = F.xxhash64(*(column.name for column in table.supplied))
     ordered = key.orderBy(F.col("replaced"), F.col("delivered").desc(), *within_a_file, content)
     whole = ordered.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
-    added = {
-        "position": F.row_number().over(ordered),
-        "conflicting": (F.lead("delivered").over(ordered) == F.col("delivered"))
-        & (F.max(content).over(whole) != F.min(content).over(whole)),
-    }
-    if table is SUBMISSIONS:
+    added = {"position": F.row_number().over(ordered), "conflicting": F.lit(False)}
+    if table is not SUBMISSIONS:
+        one_file = Window.partitionBy(*table.key, "delivered")
+        added["conflicting"] = F.max(content).over(one_file) != F.min(content).over(one_file)
+    else:
         posted = F.coalesce("posted_at", "submitted_at")
         first = F.struct(
             F.coalesce("first_posted_at", posted).alias("at"), F.coalesce("first_score", "score").alias("score")
@@ -64,4 +64,4 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
                 "first_posted_at": F.when(rescored, F.col("first.at")),
             }
         )
-    return rows.select(*table.names, F.coalesce("conflicting", F.lit(False)).alias("conflicting"))
+    return rows.select(*table.names, "conflicting")

@@ -114,6 +114,10 @@ class LmsSettings(SourceSettings):
         "such as '(?P<course>[A-Z]+\\d+)-(?P<term>\\d{4}[A-Z]{2})'. A `crosswalk` table overrides it.",
     )
     keep_undated: bool = Field(False, description="Keep a course with no dated term if it has dates of its own.")
+    count_views: bool | None = Field(
+        None,
+        description="Whether the log's views count. Needed beside a Caliper or xAPI source, which may repeat them.",
+    )
 
     @field_validator("section_pattern")
     @classmethod
@@ -203,13 +207,13 @@ class IngestSettings(Section):
     )
     overlap: Literal["stop", "merge", "add"] = Field(
         "stop",
-        description='When event files with no `event_id` share most of a day\'s rows: "stop" and ask, '
+        description='When event files with no `event_id` share a tenth of a day\'s rows: "stop" and ask, '
         '"merge" to count those rows once, or "add" because they are real repeats.',
     )
     lost_days: Literal["stop", "keep", "remove"] = Field(
         "stop",
-        description='When a changed file of events now begins on a later day: "stop" and ask, "keep" the earlier '
-        'days because each export is saved over the last, or "remove" them because they were wrong.',
+        description='When a changed file of events has lost some of its days: "stop" and ask, "keep" them '
+        'because each export is saved over the last, or "remove" them because they were wrong.',
     )
     deleted_terms: list[str] = Field([], description="Terms that a changed file may take out of the warehouse.")
     covered_days: list[date] = Field([], description="Days whose logs are complete, however few events they hold.")

@@ -75,9 +75,9 @@ def reconcile(
 
 
 def with_registrars_word(
-    from_lms: DataFrame, registered: DataFrame, given: Collection[str], withdrawals: DataFrame
+    from_lms: DataFrame, registered: DataFrame, knows_drops: bool, withdrawals: DataFrame
 ) -> DataFrame:
-    """Enrolments from both. `given` has the columns that the registrar's export has, even if empty.
+    """Enrolments from both. `knows_drops` is whether the registrar's export has `dropped_at`, even if empty.
 
     `withdrawals` (student_id, course_id, posted_at) are dated withdrawal grades. One only ever brings a drop
     forward: a W posted at the end of term says nothing against a student having left in week 4.
@@ -88,7 +88,7 @@ def with_registrars_word(
     )
     merged = {name: F.coalesce(name, f"lms_{name}") for name in ours}
     dropped_at = F.least("lms_dropped_at", "withdrawn_at")
-    if "dropped_at" in given:
+    if knows_drops:
         # Still enrolled, says the registrar, though the LMS has removed them.
         dropped_at = F.when(F.col("source_file").isNotNull(), F.col("withdrawn_at")).otherwise(dropped_at)
     earliest = withdrawals.groupBy(*ENROLMENT).agg(F.min("posted_at").alias("withdrawn_at"))

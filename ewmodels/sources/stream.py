@@ -13,11 +13,12 @@ from ewmodels.settings.sources import CanvasSettings, LmsSettings, StreamSetting
 from ewmodels.sources.canvas.versions import local_id
 from ewmodels.sources.lms import scoped
 from ewmodels.sources.reading.fields import listed_fields
-from ewmodels.sources.reading.files import data_files, file_name, scanner, spark_paths, stack
+from ewmodels.sources.reading.files import data_files, file_name, scanner, spark_paths
 from ewmodels.sources.reading.habits import Habits
 from ewmodels.sources.reading.layout import format_of, top_of
 from ewmodels.sources.reading.spelling import Speller
 from ewmodels.sources.source import Delivery, Loaded, Source, SourceFile
+from ewmodels.sources.stacking import stack
 from ewmodels.warehouse.tables.inputs import EVENTS
 
 LAST_PART = r"([^/:=]+)/?$"

@@ -117,6 +117,8 @@ def test_a_file_that_is_touched_or_gone_changes_nothing(nights, tmp_path):
         ("events/04.csv", "", "events/04.csv is now empty"),
         ("courses.csv", "course_id,term_id,course_code\n", "leaves `courses` with no rows"),
         ("events/04.csv", clicks("b 05 09:00"), "events/04.csv no longer has 1 of its days, from 2025-09-04"),
+        ("events/04.csv", HEADER, "events/04.csv no longer has 1 of its days"),
+        ("courses.csv", "course_id,term_id,course_code\n" + "c,t,C\n" * 50_000 + 'd,t,"D\ne,t,E\n', "a quote opens"),
         ("terms.csv", "term_id,start_date,end_date\nu,2026-01-12,2026-05-01\n", "terms.csv no longer has term t"),
     ],
     ids=[
@@ -127,6 +129,8 @@ def test_a_file_that_is_touched_or_gone_changes_nothing(nights, tmp_path):
         "emptied file",
         "emptied table",
         "later days",
+        "only a header",
+        "open quote",
         "later term",
     ],
 )
@@ -148,13 +152,13 @@ def test_merging_counts_a_repeated_click_as_often_as_the_fullest_export_has_it(s
     assert views(site) == {"a 1": 5}
 
 
-@pytest.mark.parametrize(("choice", "earlier"), [("keep", {"a 1": 1}), ("remove", {})])
+@pytest.mark.parametrize(("choice", "earlier"), [("keep", {"a 1": 1, "a 2": 2}), ("remove", {"a 2": 1})])
 def test_an_export_saved_over_the_last_keeps_or_removes_its_earlier_days_as_told(site, choice, earlier):
-    site.write("events.csv", clicks("a 01 09:00", "a 02 09:00"))
+    site.write("events.csv", clicks("a 01 09:00", "a 02 08:00", "a 02 09:00"))
     site.init("timezone=UTC", f"ingest.lost_days={choice}").ew("ingest")
     site.write("events.csv", clicks("a 02 09:00", "a 03 09:00"))
     site.ew("ingest")
-    assert views(site) == earlier | {"a 2": 1, "a 3": 1}
+    assert views(site) == earlier | {"a 3": 1}
 
 
 def test_a_roster_saved_over_last_terms_is_refused_and_under_a_new_name_keeps_both(site):

@@ -2,8 +2,8 @@ from datetime import UTC, datetime
 
 import pyarrow as pa
 
-from ewmodels.features.latest import latest_submissions
-from ewmodels.warehouse.tables.inputs import SUBMISSIONS
+from ewmodels.features.latest import latest_submissions, latest_versions
+from ewmodels.warehouse.tables.inputs import COURSES, SUBMISSIONS
 
 
 def on(day):
@@ -39,3 +39,11 @@ def test_a_key_given_twice_is_kept_once_even_where_the_file_is_as_long_as_before
 
     stored = rows("x", "y").selectExpr("*", "true as replaced")
     assert [row.student_id for row in latest_submissions(rows("x", "x"), stored, lambda held: held).collect()] == ["x"]
+
+
+def test_only_the_newest_files_own_rows_can_conflict(spark):
+    titles = [("same", "1", "old"), ("same", "2", "new"), ("same", "2", "new"), ("two", "2", "a"), ("two", "2", "b")]
+    listed = [dict(zip(("course_id", "delivered", "title"), row, strict=True)) for row in titles]
+    rows = spark.createDataFrame(pa.Table.from_pylist(listed, COURSES.arrow_schema()))
+    found = latest_versions(rows.selectExpr("*", "false as replaced"), COURSES).collect()
+    assert {row.course_id: row.conflicting for row in found} == {"same": False, "two": True}

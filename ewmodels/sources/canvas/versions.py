@@ -19,7 +19,7 @@ def with_local_ids(rows: DataFrame, shard: int | None) -> DataFrame:
     return rows.withColumns({name: local_id(F.col(name), shard) for name in ids})
 
 
-def live_versions(rows: DataFrame, several_snapshots: bool = True) -> DataFrame:
+def live_versions(rows: DataFrame) -> DataFrame:
     """Every version of each row that still exists, with `newest` true on its last.
 
     `snapshot` is empty in an increment, and otherwise orders the snapshot jobs by when they were written. A snapshot
@@ -28,10 +28,9 @@ def live_versions(rows: DataFrame, several_snapshots: bool = True) -> DataFrame:
     key = Window.partitionBy("id").orderBy(F.col("ts").desc_nulls_last(), F.col("snapshot").desc_nulls_last(), "action")
     whole = key.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     alive = ~F.first("action").over(whole).eqNullSafe("D")
-    if several_snapshots:
-        taken = rows.where("snapshot is not null").agg(F.max(F.struct("ts", "snapshot")).alias("taken"))
-        rows = rows.crossJoin(F.broadcast(taken))
-        vouched = (F.col("snapshot") == F.col("taken.snapshot")) | (F.col("ts") > F.col("taken.ts"))
-        alive &= F.col("taken").isNull() | F.coalesce(F.max(vouched).over(whole), F.lit(False))
+    taken = rows.where("snapshot is not null").agg(F.max(F.struct("ts", "snapshot")).alias("taken"))
+    rows = rows.crossJoin(F.broadcast(taken))
+    vouched = (F.col("snapshot") == F.col("taken.snapshot")) | (F.col("ts") > F.col("taken.ts"))
+    alive &= F.col("taken").isNull() | F.coalesce(F.max(vouched).over(whole), F.lit(False))
     marked = rows.withColumns({"alive": alive, "newest": F.row_number().over(key) == 1})
     return marked.where(F.col("alive") & ~F.col("action").eqNullSafe("D")).drop("alive", "taken")

@@ -113,7 +113,9 @@ class Moodle(Lms[MoodleSettings]):
         return {table: rows for table, rows in tables.items() if rows is not None}
 
     def _table(self, table: str, files: list[SourceFile]) -> DataFrame:
-        if table != LOG and len({file.local.parent for file in files}) > 1:
+        # Only a folder named for the table holds parts of one dump.
+        dumps = {file.local.parent if self._table_of(PurePath(file.name).parent) == table else file for file in files}
+        if table != LOG and len(dumps) > 1:
             raise UserError(f"{files[0].path} and {files[-1].path} are both `{table}`. Keep only the newest dump.")
         return completed(self._database.reader.read(files, self._fields(table)), self._fields(table))
 

@@ -4,7 +4,6 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
 from pathlib import Path
 
 import pyarrow as pa
@@ -19,6 +18,7 @@ from ewmodels.sources.reading.layout import Layout, format_of, layout_of
 from ewmodels.sources.reading.spelling import BLANKS, Speller
 from ewmodels.sources.reading.workbook import sheet_rows
 from ewmodels.sources.source import SourceFile
+from ewmodels.sources.stacking import stack
 
 SPLIT_FROM_BYTES = 128 * 2**20
 """A larger text file is read in parallel, line by line, so it may hold no line break inside quotes."""
@@ -30,10 +30,6 @@ def data_files(root: Path) -> Iterator[tuple[Path, Path]]:
         relative = path.relative_to(root if root.is_dir() else root.parent)
         if format_of(path) and path.is_file() and not any(part.startswith((".", "_", "~$")) for part in relative.parts):
             yield path, relative
-
-
-def stack(frames: Sequence[DataFrame]) -> DataFrame:
-    return reduce(lambda above, below: above.unionByName(below, allowMissingColumns=True), frames)
 
 
 def completed(rows: DataFrame, fields: Sequence[Field]) -> DataFrame:
@@ -77,7 +73,9 @@ class FileReader:
     quoted: bool = True
 
     def layout(self, file: SourceFile, fields: Sequence[Field]) -> Layout | None:
-        return layout_of(file.local, fields, self.source, self.fix, self.quoted)
+        # Logs are too long to read twice, and an open quote in one of their ids stops the run anyway.
+        check_quotes = file.part != "events" and file.local.stat().st_size <= SPLIT_FROM_BYTES
+        return layout_of(file.local, fields, self.source, self.fix, self.quoted, check_quotes)
 
     def read(self, files: Sequence[SourceFile], fields: Sequence[Field], others: str | None = None) -> DataFrame:
         """The fields that the files have, with `source_file`, `problem`, `note` and `record`.

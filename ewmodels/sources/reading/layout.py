@@ -6,7 +6,7 @@ import gzip
 import io
 import json
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -52,9 +52,13 @@ def format_of(path: Path) -> str | None:
     return FORMATS.get(Path(path.name.removesuffix(".gz")).suffix.lower())
 
 
+def _open(path: Path) -> Any:
+    return gzip.open(path) if path.suffix == ".gz" else path.open("rb")
+
+
 def top_of(path: Path, source: SourceSettings) -> tuple[str, bool]:
     """The first whole lines, and whether they are the whole file."""
-    with (gzip.open if path.suffix == ".gz" else open)(path, "rb") as file:
+    with _open(path) as file:
         data = file.read(SAMPLE_BYTES)
     whole = len(data) < SAMPLE_BYTES
     try:
@@ -69,8 +73,13 @@ def top_of(path: Path, source: SourceSettings) -> tuple[str, bool]:
     return (text if whole else re.sub(r"(?<=[\r\n])[^\r\n]*\Z", "", text)), whole
 
 
-def layout_of(path: Path, fields: Sequence[Field], source: SourceSettings, fix: str, quoted: bool) -> Layout | None:
-    """None for an empty file. Unless `quoted`, a tab-separated file has backslash escapes and no quoting."""
+def layout_of(
+    path: Path, fields: Sequence[Field], source: SourceSettings, fix: str, quoted: bool, check_quotes: bool
+) -> Layout | None:
+    """None for an empty file. Unless `quoted`, a tab-separated file has backslash escapes and no quoting.
+
+    `check_quotes` reads a text file to its end; otherwise only a small one is checked.
+    """
     if format_of(path) == "parquet":
         return _parquet(path, fields, source, fix)
     text, whole = top_of(path, source)
@@ -79,16 +88,17 @@ def layout_of(path: Path, fields: Sequence[Field], source: SourceSettings, fix: 
     if format_of(path) == "json":
         return _json(path, text, whole, fields, source, fix)
 
-    def parse(delimiter: str, strict: bool = False) -> Any:
+    def parse(delimiter: str, lines: Iterable[str] | None = None) -> Any:
         quoting: Any = csv.QUOTE_MINIMAL if quoted or delimiter != "\t" else csv.QUOTE_NONE
-        lines = io.StringIO(text, newline="")
+        strict, lines = lines is not None, lines or io.StringIO(text, newline="")
         return csv.reader(lines, delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
 
     csv.field_size_limit(SAMPLE_BYTES)
     delimiter = max(",;\t|", key=lambda mark: find_header(list(islice(parse(mark), TITLE_ROWS)), fields)[0])
     rows = list(islice(parse(delimiter), SAMPLE_ROWS))
-    if whole:
-        _refuse_open_quote(path, parse(delimiter, strict=True))
+    if whole or check_quotes:
+        with _open(path) as file:
+            _refuse_open_quote(path, parse(delimiter, io.TextIOWrapper(file, source.encoding, "replace", "")))
     header = find_header(rows, fields)[1]
     names = tuple(name.strip() for name in rows[header])
     found = locate(fields, names, path, fix)
@@ -118,12 +128,17 @@ def find_header(rows: Sequence[Sequence[str]], fields: Sequence[Field]) -> tuple
 def _refuse_open_quote(path: Path, reader: Any) -> None:
     """Such a quote would swallow the rows after it without a trace."""
     line = 0
-    try:
-        for _ in reader:
-            line = reader.line_num
-    except csv.Error:
-        if reader.line_num > line + 1:
-            raise UserError(f"{path}: a quote opens on line {line + 1} and is not closed. Correct it there.") from None
+    while True:
+        try:
+            next(reader)
+        except StopIteration:
+            return
+        except csv.Error:
+            if reader.line_num > line + 1:
+                raise UserError(
+                    f"{path}: a quote opens on line {line + 1} and is not closed. Correct it there."
+                ) from None
+        line = reader.line_num
 
 
 def _json(

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.sources.reading.files import stack
+from ewmodels.sources.stacking import stack
 from ewmodels.stages.check.findings import Findings
 from ewmodels.stages.ingest.keyed import Keyed
 from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, ENROLLMENTS, GRADES, STUDENTS, SUBMISSIONS, TERMS

@@ -9,7 +9,9 @@ from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
 from ewmodels.features.repeats import suspected_overlaps
+from ewmodels.settings.sources import LmsSettings
 from ewmodels.stages.ingest.intake import Intake
+from ewmodels.warehouse.tables.inputs import EVENTS
 
 OVERLAP_SAMPLE = 1_000_000
 
@@ -19,37 +21,50 @@ class Touched:
     days: set[date]
     stands: Column
     """True of a stored event that no changed file replaces."""
+    skipped: Column
+    """True of a new event whose day is fuller as it is stored."""
 
 
 def enter_days(intake: Intake, counts: list[Row]) -> Touched:
     """Writes each file's days into the ledger. `counts` has the new events by file and day."""
-    ledger, systems = intake.ledger, {lms.name for lms in intake.systems}
-    lost_days = intake.settings.ingest.lost_days
-    given: dict[str, set[date]] = defaultdict(set)
+    ledger = intake.ledger
+    given: dict[str, Counter[date]] = defaultdict(Counter)
     for count in counts:
-        given[count.source_file].add(count.day)
+        given[count.source_file][count.day] += count.rows
     identified = {count.source_file for count in counts if count.identified}
-    touched = Touched({count.day for count in counts}, ~F.col("source_file").isin(sorted(intake.replaced)))
+    delivered = {count.day for count in counts}
+    touched = Touched(set(delivered), ~F.col("source_file").isin(sorted(intake.replaced)), F.lit(False))
     for name in intake.replaced:
-        had, has = set(ledger.before[name].days if name in ledger.before else ()), given[name]
-        earlier = {day for day in had if has and day < min(has)}
-        if earlier and (name.partition("/")[0] in systems or lost_days == "keep"):
-            # An LMS forgets old requests, so a log saved over an older one corrects nothing before its first day.
-            # Its events have ids, so the first day's can merge with those stored.
-            last = min(has) if name.partition("/")[0] in systems else max(earlier)
-            touched.stands |= (F.col("source_file") == name) & (F.col("day") <= last)
-            had, has = had - earlier, has | earlier
-        elif earlier and lost_days == "stop":
-            raise UserError(
-                f"{name} no longer has {len(earlier):,} of its days, from {min(earlier)}. Set `ingest.lost_days` to "
-                '"keep" if each export is saved over the last, or to "remove" if those events were wrong. '
-                "Nothing was loaded."
-            )
+        had, has = set(ledger.before[name].days if name in ledger.before else ()), set(given[name])
+        if had - has and (kept := _kept_days(intake, name, had, given[name], delivered)):
+            these = (F.col("source_file") == name) & F.col("day").isin(sorted(kept))
+            touched.stands |= these
+            # Events with ids merge with those stored.
+            touched.skipped |= these & F.col("event_id").isNull()
+            had, has = had - kept, has | kept
         touched.days |= had
         if entry := ledger.after.get(name):
             entry.days = sorted(has)
             entry.merged = name in identified or intake.settings.ingest.overlap == "merge"
     return touched
+
+
+def _kept_days(intake: Intake, name: str, had: set[date], has: Counter[date], delivered: set[date]) -> set[date]:
+    """Of a changed file that has lost days, those whose stored events stand."""
+    source, lost = intake.settings.sources[name.partition("/")[0]], had - has.keys()
+    if isinstance(source, LmsSettings):
+        # An LMS forgets old requests, so a log saved over an older one takes nothing back.
+        return set() if source.count_views is False or name.startswith(f"{source.name}/messages/") else had
+    if intake.settings.ingest.lost_days == "keep":
+        stored = intake.stored(EVENTS).where((F.col("source_file") == name) & F.col("day").isin(list(has)))
+        return lost | {day for day, rows in stored.groupBy("day").count().collect() if rows > has[day]}
+    if intake.settings.ingest.lost_days == "stop" and (gone := lost - delivered):
+        raise UserError(
+            f"{name} no longer has {len(gone):,} of its days, from {min(gone)}. Set `ingest.lost_days` to "
+            '"keep" if each export is saved over the last, or to "remove" if those events were wrong. '
+            "Nothing was loaded."
+        )
+    return set()
 
 
 def shared_days(intake: Intake, events: DataFrame, counts: list[Row]) -> list[date]:

@@ -15,8 +15,8 @@ from ewmodels.progress import say
 from ewmodels.runtime.session import hold
 from ewmodels.sources.daily import by_day, of_days
 from ewmodels.sources.kinds import need_timezone
-from ewmodels.sources.reading.files import stack
 from ewmodels.sources.source import Delivery, SourceFile
+from ewmodels.sources.stacking import stack
 from ewmodels.stages.ingest.days import enter_days, shared_days
 from ewmodels.stages.ingest.identities import Identities
 from ewmodels.stages.ingest.intake import Intake
@@ -71,7 +71,7 @@ def rebuild_days(run: Run, intake: Intake, new: DataFrame, counts: list[Row], id
     warehouse, overlap = run.warehouse, run.settings.ingest.overlap
     scope = enter_days(intake, counts)
     days, kept = scope.days | (identities.days if identities else set()), scope.stands
-    voids = None
+    new, voids = new.where(~scope.skipped), None
     if any(source.kind == "xapi" for source in run.settings.sources.values()):
         voids = stack([intake.stored(HELD_EVENTS).where(kept), new]).where("kind = 'void'").select("event_id")
         if any(count.void for count in counts):

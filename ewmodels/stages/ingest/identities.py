@@ -7,7 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.runtime.session import hold
-from ewmodels.sources.reading.files import stack
+from ewmodels.sources.stacking import stack
 from ewmodels.sources.stream import Stream
 from ewmodels.stages.ingest.keyed import Keyed
 from ewmodels.warehouse.tables.ingest import HELD_EVENTS, LMS_IDENTITIES

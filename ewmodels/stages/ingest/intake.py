@@ -12,6 +12,7 @@ from ewmodels.progress import say
 from ewmodels.settings.site import Settings
 from ewmodels.sources.lms import Lms
 from ewmodels.sources.source import Delivery, Source, SourceFile
+from ewmodels.sources.stream import Stream
 from ewmodels.stages.ingest.ledger import Ledger
 from ewmodels.stages.ingest.screen import Screen
 from ewmodels.warehouse.declaration import Table
@@ -34,8 +35,7 @@ class Intake:
     stored: Callable[[Table], DataFrame]
     screen: Screen
     erased: Erased = field(default_factory=Erased)
-    filing: Stamp = field(default_factory=dict)
-    """The stamp of `submissions`."""
+    submissions_stamp: Stamp = field(default_factory=dict)
     replaced: set[str] = field(default_factory=set)
     """Every `source_file` whose earlier rows give way."""
 
@@ -46,6 +46,10 @@ class Intake:
     @property
     def systems(self) -> list[Lms]:
         return [source for source in self.sources if isinstance(source, Lms)]
+
+    @property
+    def lms_names(self) -> list[str]:
+        return [lms.name for lms in self.systems]
 
     def need_tables(self) -> None:
         """Refuses a table without those it refers to. One that was loaded from a file now gone still counts."""
@@ -66,7 +70,7 @@ class Intake:
         files = [file for files in self.present.values() for file in files]
         fresh = self.ledger.fresh(files)
         logs_matter = {lms.name for lms in self.systems if lms.roster_in_log}
-        own = {lms.name for lms in self.systems}
+        own = self.lms_names
 
         def in_gradebook(file: SourceFile) -> bool:
             return file.part != "events" if file.source in own else file.part in REGISTRAR_PARTS
@@ -83,6 +87,21 @@ class Intake:
         deliveries = []
         for source in self.sources:
             own = [file for file in files if file.source == source.name and not self.ledger.is_copy(file)]
-            deliveries += source.read(own) if own else []
+            deliveries += source.read(own) if own and self._counts(source) else []
         self.replaced |= {file.name for delivery in deliveries for file in delivery.files}
         return deliveries
+
+    def _counts(self, source: Source) -> bool:
+        """Whether to read the source's log. One that a stream repeats would count each view twice."""
+        if not isinstance(source, Lms):
+            return True
+        if source.settings.count_views is not None:
+            return source.settings.count_views
+        streams = [other.name for other in self.sources if isinstance(other, Stream) and other.lms is source.settings]
+        if streams and any(file.part == "events" for file in self.present[source.name]):
+            raise UserError(
+                f"{source.name}'s log and {streams[0]} may hold the same views. Set "
+                f"`{source.settings.key}.count_views` to false if they do, or to true if they do not. "
+                "Nothing was loaded."
+            )
+        return True

@@ -1,5 +1,6 @@
 """Stops a new term's export, saved over the old one's, from deleting the history that the models learn from."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from pyspark.sql import DataFrame
@@ -7,49 +8,55 @@ from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
 from ewmodels.features.repeats import source_name
-from ewmodels.sources.reading.files import stack
+from ewmodels.sources.stacking import stack
 from ewmodels.stages.ingest.keyed import Keyed
 from ewmodels.stages.ingest.submissions import NO_TERM
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
 
 BY_TERM = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES)
+LEAST_KEPT = 0.1
+"""A term that keeps a smaller share of its rows is lost, though a few late changes to it may have come."""
 
 
 def refuse_lost_terms(keyed: Keyed) -> None:
-    """An LMS's own tables are exempt: it keeps its history, and a crosswalk may rename its terms."""
     intake = keyed.intake
-    changed = {name: intake.ledger.before[name] for name in intake.replaced & intake.ledger.before.keys()}
-    tables = [
-        table for table in BY_TERM if table in keyed.tables and any(e.part == table.name for e in changed.values())
-    ]
-    if not tables:
+    known = intake.ledger.before
+    changed = {name for name in intake.replaced & known.keys() if known[name].source not in intake.lms_names}
+    parts = {known[name].part for name in changed}
+    parts |= {ENROLLMENTS.name} if any(map(intake.ledger.known, keyed.gradebooks)) else set()
+    if not (tables := [table for table in BY_TERM if table in keyed.tables and table.name in parts]):
         return
-    from_changed = F.col("source_file").isin(sorted(changed)) & ~source_name().isin(
-        [lms.name for lms in intake.systems]
-    )
-    parts = []
-    for table in tables:
-        had = _with_term(intake.stored(table).where(from_changed), intake.stored)
-        parts += [
-            had.select(F.lit(table.name).alias("name"), "term_id", "source_file"),
-            _with_term(keyed.now(table), keyed.now).select(F.lit(table.name).alias("name"), "term_id"),
-        ]
-    found = sorted(stack(parts).distinct().collect(), key=lambda row: (row.source_file or "", row.term_id))
-    staying = {(row.name, row.term_id) for row in found if not row.source_file}
-    for row in found:
-        if (row.name, row.term_id) not in staying and row.term_id not in (
-            NO_TERM,
-            *intake.settings.ingest.deleted_terms,
-        ):
-            raise UserError(
-                f"{row.source_file} no longer has term {row.term_id}, which would vanish from `{row.name}`. To keep "
-                "that history, give the new export another name, such as one with its date. To delete it, add the "
-                "term to `ingest.deleted_terms`. Nothing was loaded."
-            )
 
+    def by_term(table: Table, read: Callable[[Table], DataFrame], new: bool) -> DataFrame:
+        rows = read(table)
+        if "term_id" not in rows.columns:
+            rows = rows.join(F.broadcast(read(COURSES).select("course_id", "term_id")), "course_id", "inner")
+        if not new:
+            derived = source_name().isin(intake.lms_names) & F.lit(table is ENROLLMENTS)
+            rows = rows.where(F.col("source_file").isin(sorted(changed)) | derived)
+        return rows.select(F.lit(new).alias("new"), F.lit(table.name).alias("name"), "term_id", "source_file")
 
-def _with_term(rows: DataFrame, read: Callable[[Table], DataFrame]) -> DataFrame:
-    if "term_id" in rows.columns:
-        return rows
-    return rows.join(F.broadcast(read(COURSES).select("course_id", "term_id")), "course_id", "inner")
+    sides = [by_term(table, *side) for table in tables for side in ((intake.stored, False), (keyed.now, True))]
+    counts = stack(sides).groupBy("new", "name", "term_id", "source_file").count().collect()
+    kept: Counter[tuple[str, str]] = Counter()
+    kept_by_files: Counter[tuple[str, str]] = Counter()
+    growth: Counter[str] = Counter()
+    for new, table, term, file, rows in counts:
+        kept[table, term] += rows * new
+        kept_by_files[table, term] += rows * new * (file.partition("/")[0] not in intake.lms_names)
+        growth[table] += rows if new else -rows
+    for new, table, term, file, rows in sorted(counts):
+        if new or term in (NO_TERM, *intake.settings.ingest.deleted_terms):
+            continue
+        if file in changed and kept_by_files[table, term] < LEAST_KEPT * rows:
+            keep = "give the new export another name, such as one with its date"
+        # An LMS's term that was only renamed leaves the table as large as it was.
+        elif file not in changed and kept[table, term] < LEAST_KEPT * rows and growth[table] < -rows / 2:
+            keep = "export its courses again, or copy the warehouse's folder"
+        else:
+            continue
+        raise UserError(
+            f"{file} no longer has term {term}, which would vanish from `{table}`. To keep that history, {keep}. "
+            "To delete it, add the term to `ingest.deleted_terms`. Nothing was loaded."
+        )

@@ -12,7 +12,7 @@ from ewmodels.errors import UserError
 from ewmodels.progress import say, step
 from ewmodels.runtime.session import hold, releasing
 from ewmodels.sources.kinds import open_sources
-from ewmodels.sources.reading.files import stack
+from ewmodels.sources.stacking import stack
 from ewmodels.sources.stream import Stream
 from ewmodels.stages.erased import erased_students
 from ewmodels.stages.ingest.events import changed_messages, rebuild_days, screened_events
@@ -34,8 +34,8 @@ def ingest(run: Run) -> None:
     ledger = Ledger(settings, warehouse.read(SOURCE_FILES).toArrow().to_pylist(), run.id)
     with tempfile.TemporaryDirectory(prefix="ew-") as scratch, releasing(run.spark):
         sources = open_sources(settings, run.spark, Path(scratch))
-        screen, filing = Screen(settings.ingest.max_bad_share), read_stamp(warehouse, SUBMISSIONS)
-        intake = Intake(settings, sources, ledger, warehouse.read, screen, erased_students(run), filing)
+        screen, stamp = Screen(settings.ingest.max_bad_share), read_stamp(warehouse, SUBMISSIONS)
+        intake = Intake(settings, sources, ledger, warehouse.read, screen, erased_students(run), stamp)
         if writes := _prepare(run, intake):
             with step("stored them"):
                 writes.commit(run.spark)
@@ -71,6 +71,7 @@ def _prepare(run: Run, intake: Intake) -> Writes | None:
         if not intake.ledger.before and not any(tally.rows for tally in intake.screen.tallies.values()):
             raise UserError(f"The sources in {run.settings.file} hold no rows. Export them again.")
         writes = rebuild_days(run, intake, events, counts, identities)
+    writes.first += [partial(run.warehouse.overwrite, *pair) for pair in keyed.unblended.items()]
     writes.main += keyed.writes(run.warehouse)
     writes.main += _quarantine(run, intake, identities)
     if identities and identities.changed:
@@ -103,13 +104,12 @@ def _report_left_out(keyed: Keyed) -> None:
 
 def _report(run: Run, intake: Intake) -> None:
     loaded: Counter[str] = Counter()
-    systems = {lms.name for lms in intake.systems}
     for (source, table), tally in intake.screen.tallies.items():
         good = tally.rows - tally.problems.total()
         if table == EVENTS.name:
             loaded[table] += good - tally.notes.total()
             continue
-        loaded[f"rows of {source}'s tables" if source in systems else table] += good
+        loaded[f"rows of {source}'s tables" if source in intake.lms_names else table] += good
         for note, rows in tally.notes.items():
             say(f"Warning: in {rows:,} rows of {source}'s {table}, {note}.")
     counted = ", ".join(f"{rows:,} {name}" for name, rows in sorted(loaded.items())) or "nothing new"

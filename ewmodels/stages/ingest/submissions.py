@@ -5,7 +5,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.features.latest import latest_submissions
 from ewmodels.runtime.session import hold
-from ewmodels.sources.reading.files import stack
+from ewmodels.sources.stacking import stack
 from ewmodels.stages.ingest.intake import Intake
 from ewmodels.warehouse.stamps import Rewrite
 from ewmodels.warehouse.store import conform
@@ -31,9 +31,9 @@ def next_submissions(
 
     stored = intake.stored(SUBMISSIONS)
     replaced = F.col("source_file").isin(sorted(intake.replaced))
-    before = intake.filing.get("terms", {})
+    before = intake.submissions_stamp.get("terms", {})
     changing = [
-        stored.where(replaced) if intake.filing else stored,
+        stored.where(replaced) if intake.submissions_stamp else stored,
         *(filed(rows.select("assignment_id").distinct()) for rows in new),
     ]
     found = (

@@ -1,7 +1,9 @@
 """What ingest has read, and what it could not use."""
 
+from dataclasses import replace
+
 from ewmodels.warehouse.declaration import Column, Table
-from ewmodels.warehouse.tables.inputs import DAY, EVENTS, LMS_COURSE, LMS_USER, SOURCE_FILE
+from ewmodels.warehouse.tables.inputs import COURSES, DAY, ENROLLMENTS, EVENTS, LMS_COURSE, LMS_USER, SOURCE_FILE
 from ewmodels.warehouse.tables.operations import RUN_ID
 
 SOURCE_FILES = Table(
@@ -73,4 +75,15 @@ HELD_EVENTS = Table(
         SOURCE_FILE,
     ),
     partition_by="day",
+)
+
+REGISTRAR_COURSES = replace(
+    COURSES,
+    name="registrar_courses",
+    description="Beside an LMS: the registrar's `courses`, before the two are blended.",
+)
+REGISTRAR_ENROLLMENTS = replace(
+    ENROLLMENTS,
+    name="registrar_enrollments",
+    description="Beside an LMS: the registrar's `enrollments`, before the two are blended.",
 )
