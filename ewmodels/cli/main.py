@@ -10,6 +10,7 @@ import os
 import sys
 from collections.abc import Sequence
 
+from ewmodels.cli.options import add_config
 from ewmodels.errors import UserError
 from ewmodels.progress import say
 
@@ -20,22 +21,21 @@ COMMANDS = (
 
 
 def build_parser() -> argparse.ArgumentParser:
-    where = "the site's settings (default: $EW_CONFIG, else ./ew.toml)"
     parser = argparse.ArgumentParser(prog="ew", description="Early-warning scores for a university's data warehouse.")
-    parser.add_argument("--config", metavar="PATH", help=where)
+    add_config(parser)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in COMMANDS.split():
         module = importlib.import_module(f"ewmodels.cli.{name}")
         about = module.__doc__ or ""
         command = commands.add_parser(name, help=about.splitlines()[0], description=about)
-        command.add_argument("--config", metavar="PATH", default=argparse.SUPPRESS, help=where)
+        add_config(command)
         command.set_defaults(execute=module.execute)
         module.arguments(command)
     return parser
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    args = build_parser().parse_args(argv)
+    args = build_parser().parse_args(argv, argparse.Namespace(config=None))
     try:
         return args.execute(args) or 0
     except UserError as error:

@@ -19,3 +19,9 @@ def add_nights(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--as-of", metavar="DATE", type=day, help="as known at 00:00 on this day (default: today)")
     parser.add_argument("--until", metavar="DATE", type=day, help="also every night up to this one")
     parser.add_argument("--replace", action="store_true", help="score older published nights again")
+
+
+def add_config(parser: argparse.ArgumentParser) -> None:
+    """Accepted at each level of a command, with no default that would undo an earlier one."""
+    where = "the site's settings (default: $EW_CONFIG, else ./ew.toml)"
+    parser.add_argument("--config", metavar="PATH", default=argparse.SUPPRESS, help=where)

@@ -13,7 +13,7 @@ def execute(args: argparse.Namespace) -> None:
     from ewmodels.settings.site import load
 
     settings = load(args.config)
-    from ewmodels.stages.forecast import refresh
+    from ewmodels.stages.forecast import refresh_or_warn
     from ewmodels.stages.ingest import ingest
     from ewmodels.stages.nights import nights_between
     from ewmodels.stages.publish import publish
@@ -24,5 +24,5 @@ def execute(args: argparse.Namespace) -> None:
     with open_run(settings, "run", nights[-1]) as run:
         ingest(run)
         score(run, nights, args.replace)
-        refresh(run, nights[-1], args.replace)
+        refresh_or_warn(run, nights[-1], args.replace)
         publish(run, nights[-1])

@@ -13,7 +13,7 @@ def execute(args: argparse.Namespace) -> None:
     from ewmodels.settings.site import load
 
     settings = load(args.config)
-    from ewmodels.stages.forecast import refresh
+    from ewmodels.stages.forecast import refresh_or_warn
     from ewmodels.stages.nights import nights_between
     from ewmodels.stages.run import open_run
     from ewmodels.stages.score import score
@@ -21,4 +21,4 @@ def execute(args: argparse.Namespace) -> None:
     nights = nights_between(settings, args.as_of, args.until)
     with open_run(settings, "score", nights[-1]) as run:
         score(run, nights, args.replace)
-        refresh(run, nights[-1], args.replace)
+        refresh_or_warn(run, nights[-1], args.replace)

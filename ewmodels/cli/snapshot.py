@@ -4,7 +4,7 @@ import argparse
 import sys
 from pathlib import Path
 
-from ewmodels.cli.options import day
+from ewmodels.cli.options import add_config, day
 from ewmodels.errors import UserError
 
 FORMATS = ("csv", "parquet", "xlsx")
@@ -42,7 +42,7 @@ def arguments(parser: argparse.ArgumentParser) -> None:
         "--min-cell", metavar="N", type=int, help="the fewest students shown (default: privacy.min_cell)"
     )
     for action in actions.choices.values():
-        action.add_argument("--config", metavar="PATH", default=argparse.SUPPRESS, help="the site's settings")
+        add_config(action)
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -1,9 +1,8 @@
 """Contenders' forecasts for the same test rows, measured with intervals and compared in pairs."""
 
-import time
 import warnings
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import Self, TypeVar
 
 import numpy as np
@@ -33,7 +32,6 @@ class Backtest:
     forecasts: Mapping[str, pd.DataFrame]
     capacity: float = 0.1
     """The share of rows that advisers can reach."""
-    seconds: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         for name, forecast in self.forecasts.items():
@@ -52,12 +50,7 @@ class Backtest:
         capacity: float = 0.1,
     ) -> Self:
         """Each contender fits on `train` and forecasts `test`. None is handed `truth`."""
-        forecasts, seconds = {}, {}
-        for name, contender in contenders.items():
-            started = time.perf_counter()
-            forecasts[name] = contender(train, test)
-            seconds[name] = time.perf_counter() - started
-        return cls(truth, forecasts, capacity, seconds)
+        return cls(truth, {name: contender(train, test) for name, contender in contenders.items()}, capacity)
 
     @property
     def champion(self) -> str:

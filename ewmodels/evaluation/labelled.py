@@ -8,7 +8,7 @@ import pandas as pd
 
 from ewmodels.models.risk_rows import RiskRows
 
-FEWEST_OF_A_CLASS = 8
+FEWEST_TO_LEARN_FROM = 8
 
 
 @dataclass(frozen=True)
@@ -29,4 +29,4 @@ class Labelled:
     @property
     def teachable(self) -> bool:
         outcomes = self.about.drop_duplicates("enrolment")["failed"]
-        return min(outcomes.sum(), (~outcomes).sum()) >= FEWEST_OF_A_CLASS
+        return min(outcomes.sum(), (~outcomes).sum()) >= FEWEST_TO_LEARN_FROM

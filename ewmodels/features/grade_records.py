@@ -12,6 +12,7 @@ from ewmodels.models.a2gp.transcripts import PASS_MARGIN, Result
 from ewmodels.settings.grades import GradeSettings
 
 KEY = ("student_id", "term_id", "course_code")
+MOST_OFF_SCALE = 0.05
 _RESULTS = {
     "pass": Result.PASS,
     "fail": Result.FAIL,
@@ -131,6 +132,14 @@ def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSetti
         )
     if messages:
         raise UserError(" ".join(messages))
+
+
+def refuse_another_scale(versions: DataFrame, scale: GradeSettings) -> None:
+    """A stray number is merely unknown. Where many are off the scale, those on it are being misread too."""
+    numbers = versions.where("number is not null")
+    ((off_scale,),) = numbers.agg(F.avg(F.col("result").isNull().cast("int"))).collect()
+    if (off_scale or 0) > MOST_OFF_SCALE:
+        refuse_unreadable(numbers, date.max, scale)
 
 
 def _look_up(text: Column, table: dict[str, Any]) -> Column:

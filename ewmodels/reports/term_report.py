@@ -135,6 +135,7 @@ def write(report: dict[str, Any], file: Path) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as out:
+            os.fchmod(out.fileno(), 0o600)
             out.write(html)
     except OSError as error:
         raise UserError(f"Cannot write {file}: {error.strerror}. Name another file with --out.") from None

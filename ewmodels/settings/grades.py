@@ -6,9 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field, field_validator, model_valida
 
 CodeMeaning = Literal["pass", "fail", "withdrawn", "incomplete", "audit", "transfer"]
 
+# NC is left out: a site that gives it means a pass by CR, and must say so.
 _COMMON_CODES: dict[CodeMeaning, str] = {
     "pass": "P S S/P PASS SAT",
-    "fail": "U NP NC U/F FAIL UNSAT",
+    "fail": "U NP U/F FAIL UNSAT",
     "withdrawn": "W WD WP WF DR",
     "incomplete": "I IN INC IP NG NR",
     "audit": "AU AUD",
@@ -24,7 +25,7 @@ class GradeSettings(BaseModel):
 
     max: float = Field(4.0, description="The highest number on the grading scale.")
     min: float = Field(0.0, description="The lowest number on the grading scale.")
-    pass_mark: float = Field(0.7, description="The worst grade that still passes. The default is a D- on 0-4.")
+    pass_mark: float = Field(0.7, description="The worst grade that still passes. The default, a D-, is for 0-4 alone.")
     lower_is_better: bool = Field(False, description="True where the lowest number is the best grade, as on 1-5.")
     letters: dict[str, float] = Field(
         default={},
@@ -52,6 +53,8 @@ class GradeSettings(BaseModel):
     @model_validator(mode="after")
     def _fits_the_scale(self) -> Self:
         scale = f"grades.min ({self.min:g}) and grades.max ({self.max:g})"
+        if "pass_mark" not in self.model_fields_set and not self._grade_points:
+            raise ValueError(f"set grades.pass_mark, the worst grade that passes between {scale}")
         if not self.min < self.pass_mark < self.max:
             raise ValueError(f"grades.pass_mark ({self.pass_mark:g}) must lie between {scale}")
         if outside := sorted(text for text, number in self.letters.items() if not self.min <= number <= self.max):
@@ -60,14 +63,17 @@ class GradeSettings(BaseModel):
             raise ValueError(f"{', '.join(both)} is in both grades.letters and grades.codes: remove one")
         return self
 
+    @property
+    def _grade_points(self) -> bool:
+        return self.min == 0 and 4 <= self.max < 4.4 and not self.lower_is_better
+
     def known_letters(self) -> dict[str, float]:
         """Every letter and its number. Letters have a conventional value only on the two American scales."""
         built_in: dict[str, float] = {}
-        if self.min == 0 and not self.lower_is_better:
-            if 4 <= self.max < 4.4:
-                built_in = dict(zip(_LETTERS, _GRADE_POINTS, strict=True)) | {"A+": self.max}
-            elif self.max == 100:
-                built_in = dict(zip(_LETTERS, _PERCENTAGES, strict=True))
+        if self._grade_points:
+            built_in = dict(zip(_LETTERS, _GRADE_POINTS, strict=True)) | {"A+": self.max}
+        elif (self.min, self.max, self.lower_is_better) == (0, 100, False):
+            built_in = dict(zip(_LETTERS, _PERCENTAGES, strict=True))
         return {text: number for text, number in (built_in | self.letters).items() if text not in self.codes}
 
     def known_codes(self) -> dict[str, CodeMeaning]:

@@ -75,6 +75,11 @@ class Settings(Section):
     def today(self) -> date:
         return datetime.now(ZoneInfo(self.zone)).date()
 
+    def refuse_future(self, day: date) -> None:
+        """A mistyped year would otherwise stand as the newest night, forecast or training for years."""
+        if day > (today := self.today()):
+            raise UserError(f"{day} has not begun in {self.zone}, where it is {today}. Give a date up to today.")
+
 
 def load(path: Path | str | None = None) -> Settings:
     """Read `path`, else `$EW_CONFIG`, else `./ew.toml`."""

@@ -1,7 +1,6 @@
 """Records each night's inputs and scores beside those that the model was trained on, at the same week of a course."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from typing import Any
 
 import numpy as np
@@ -12,8 +11,8 @@ from pyspark.sql import functions as F
 from ewmodels.models.risk_rows import RiskRows
 from ewmodels.progress import say
 from ewmodels.scoring.risk_udf import StoredModel
+from ewmodels.stages.metrics import store_metrics
 from ewmodels.stages.run import Run
-from ewmodels.warehouse.tables.operations import MODEL_METRICS
 
 INPUTS = ("missing_share", "lead_days", "current_score", "views_14d", "days_silent", "active_days_14d", "earlier_grade")
 WATCHED = ("risk", *INPUTS)
@@ -36,7 +35,7 @@ def record_drift(run: Run, scores: DataFrame, models: Mapping[str | None, Stored
     nights: dict[Any, list[Any]] = {}
     for group in scores.groupBy("as_of", "model_version", week).agg(*totals).collect():
         nights.setdefault((group.as_of, group.model_version), []).append(group)
-    rows, now = [], datetime.now(UTC)
+    rows = []
     for (night, version), groups in sorted(nights.items()):
         usual = (models[version].config or {}).get("reference", {})
         for name in WATCHED:
@@ -47,22 +46,8 @@ def record_drift(run: Run, scores: DataFrame, models: Mapping[str | None, Stored
                     continue
                 count = sum(count for _, count in pairs)
                 value = sum(mean * count for mean, count in pairs) / count
-                rows.append(
-                    {
-                        "run_id": run.id,
-                        "measured_at": now,
-                        "kind": "risk",
-                        "model_version": version,
-                        "evaluation": "drift",
-                    }
-                    | {
-                        "group_by": "as_of",
-                        "group_value": str(night),
-                        "metric": metric,
-                        "value": value,
-                        "row_count": count,
-                    }
-                )
+                rows.append((version, "as_of", str(night), metric, value, count))
                 if pairs is shifts and abs(value) >= WARN_AT and night == max(nights)[0]:
                     say(f"Warning: `{name}` is {value:+.1f} deviations from what {version} was trained on.")
-    run.warehouse.append(MODEL_METRICS, run.warehouse.rows(MODEL_METRICS, rows).coalesce(1))
+    columns = ["model_version", "group_by", "group_value", "metric", "value", "row_count"]
+    store_metrics(run, pd.DataFrame(rows, columns=columns), kind="risk", evaluation="drift", term_id=None)

@@ -1,6 +1,5 @@
 """Forecasts a term's grades, on request or when the night finds that its inputs have changed."""
 
-import hashlib
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
@@ -17,8 +16,10 @@ from ewmodels.runtime.session import hold
 from ewmodels.stages import grade_matrices as matrices
 from ewmodels.stages.run import Run
 from ewmodels.warehouse import model_store
+from ewmodels.warehouse.stamps import digest
 from ewmodels.warehouse.tables.grades import FORECAST_INPUTS, GRADE_FORECAST, GRADE_MATRICES
 from ewmodels.warehouse.tables.inputs import GRADES, TERMS
+from ewmodels.warehouse.tables.risk import COURSE_RISK
 
 if TYPE_CHECKING:
     from ewmodels.models.a2gp.forecaster import Forecasts
@@ -54,10 +55,19 @@ def forecast(run: Run, term_id: str, as_of: date | None) -> None:
     _publish(run, inputs)
 
 
+def refresh_or_warn(run: Run, as_of: date, replace: bool = False) -> None:
+    """For a night, whose risk tables must not wait for a fault in the transcripts to be put right."""
+    try:
+        refresh(run, as_of, replace)
+    except UserError as error:
+        cause = str(error).replace("nothing was published", "it was not published")
+        run.warn(GRADE_FORECAST.name, "the coming term can be forecast", f"The last forecast stands. {cause}")
+
+
 def refresh(run: Run, as_of: date, replace: bool = False) -> bool:
     """Forecast the coming term if its registrations, earlier grades, settings or model have changed; say if it did.
 
-    A forecast older than the term's newest is the record of what advisers saw, and stays unless `replace` is given.
+    What stood before the newest night or forecast is what advisers saw, and stays unless `replace` is given.
     """
     if not (run.warehouse.count(GRADES) and run.warehouse.count(TERMS)):
         return False
@@ -71,9 +81,9 @@ def refresh(run: Run, as_of: date, replace: bool = False) -> bool:
         term_id = calendar.ids[term]
         published = warehouse.read(GRADE_FORECAST).where(F.col("term_id") == term_id)
         checksums = {row[0]: row[1] for row in published.select("as_of", "inputs_checksum").distinct().collect()}
-        if as_of in checksums and as_of < max(checksums) and not replace:
-            continue
         standing = checksums.get(max((day for day in checksums if day <= as_of), default=None))
+        if standing and as_of < max([*checksums, *warehouse.nights(COURSE_RISK)]) and not replace:
+            continue
         key = (term_id, _checksum(run, state, _live_model(run, calendar, term, as_of)))
         found[key] = seen.get(key)
         if standing is None or found[key] != standing:
@@ -112,8 +122,7 @@ def _live_model(run: Run, calendar: Calendar, term: int, as_of: date) -> str | N
 
 
 def _checksum(run: Run, *parts: object) -> str:
-    described = repr((parts, run.settings.zone, run.settings.grades.model_dump_json()))
-    return hashlib.sha256(described.encode()).hexdigest()[:16]
+    return digest(parts, run.settings.zone, run.settings.grades.model_dump_json())
 
 
 def _gather(run: Run, calendar: Calendar, term: int, as_of: date) -> _Inputs:

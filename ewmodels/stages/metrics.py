@@ -9,7 +9,13 @@ from ewmodels.warehouse.tables.operations import MODEL_METRICS
 
 
 def store_metrics(
-    run: Run, metrics: pd.DataFrame, *, kind: str, evaluation: str, term_id: str, model_version: str | None = None
+    run: Run,
+    metrics: pd.DataFrame,
+    *,
+    kind: str,
+    evaluation: str,
+    term_id: str | None,
+    model_version: str | None = None,
 ) -> None:
     """Append long rows, as `Backtest.metrics` gives them, to `model_metrics` in one commit. NaN is stored as empty."""
     shared = {

@@ -14,14 +14,10 @@ MOST_NIGHTS = 1000
 
 
 def nights_between(settings: Settings, as_of: date | None, until: date | None) -> list[date]:
-    today = settings.today()
-    first = as_of or today
+    first = as_of or settings.today()
     last = until or first
     if last < first:
         raise UserError(f"--until {last} is before the first night, {first}. Give the first with --as-of.")
-    # A mistyped year would otherwise stand as the newest night, and hold the current tables there.
-    if last > today:
-        raise UserError(f"{last} has not begun in {settings.zone}, where it is {today}. Give a date up to today.")
     if (last - first).days >= MOST_NIGHTS:
         raise UserError(f"A backfill covers at most {MOST_NIGHTS:,} nights. Run it in parts, oldest first.")
     return [first + timedelta(n) for n in range((last - first).days + 1)]

@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
-from ewmodels.evaluation.labelled import FEWEST_OF_A_CLASS, Labelled
+from ewmodels.evaluation.labelled import FEWEST_TO_LEARN_FROM, Labelled
 from ewmodels.features.classmates import CLASS, typical_classmates
 from ewmodels.features.cuts import cuts_on_day, sample_cuts, weekly_cuts
 from ewmodels.features.enrolment import model_rows
@@ -70,8 +70,8 @@ def training_examples(data: RiskData, labels: DataFrame, terms: Sequence[str], s
     found = found.where(scorable(found.rows, settings.inputs))
     if not found.teachable:
         raise UserError(
-            f"{', '.join(terms)} is too little to learn from: it takes {FEWEST_OF_A_CLASS} enrolments that passed and "
-            f"{FEWEST_OF_A_CLASS} that did not. Load more finished terms; until then the rule scores."
+            f"{', '.join(terms)} is too little to learn from: it takes {FEWEST_TO_LEARN_FROM} enrolments that "
+            f"passed and {FEWEST_TO_LEARN_FROM} that did not. Load more finished terms; until then the rule scores."
         )
     return found
 

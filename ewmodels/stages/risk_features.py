@@ -14,7 +14,7 @@ from ewmodels.features.activity import LEAD_DAYS
 from ewmodels.features.coverage import covered_days
 from ewmodels.features.cuts import class_sizes, course_calendar
 from ewmodels.features.enrolment import Facts, Features, features
-from ewmodels.features.grade_records import grade_versions, refuse_unreadable
+from ewmodels.features.grade_records import grade_versions, refuse_another_scale, refuse_unreadable
 from ewmodels.quality.validate import with_key_copies
 from ewmodels.runtime.session import hold, spread
 from ewmodels.stages.run import Run
@@ -45,9 +45,10 @@ class RiskData:
 
     @cached_property
     def _registrar(self) -> DataFrame:
-        return (
-            outcomes.registrar_results(self._grades) if self._run.warehouse.count(inputs.GRADES) else self._lms.limit(0)
-        )
+        if not self._run.warehouse.count(inputs.GRADES):
+            return self._lms.limit(0)
+        refuse_another_scale(self._grades, self._run.settings.grades)
+        return outcomes.registrar_results(self._grades)
 
     @cached_property
     def _results(self) -> DataFrame:

@@ -30,6 +30,7 @@ class Run:
     settings: Settings
     warehouse: Warehouse
     id: str
+    as_of: date | None = None
     results: list[Result] = field(default_factory=list)
     summary: list[str] = field(default_factory=list)
 
@@ -53,6 +54,12 @@ class Run:
                 f"or change the check in {self.settings.folder / 'expectations'}."
             )
 
+    def warn(self, suite: str, expected: str, message: str) -> None:
+        """Record a fault that stops nothing, so that `ew status` shows it."""
+        say(f"Warning: {message}")
+        description = f"{expected}. {message}"
+        self.results.append(Result(datetime.now(UTC), suite, "no_error", None, description, "warn", False, None, None))
+
     def report(self, line: str) -> None:
         """Add a line to the summary, which goes to standard output and to `runs`."""
         self.summary.append(line)
@@ -62,6 +69,8 @@ class Run:
 @contextmanager
 def open_run(settings: Settings, command: str, as_of: date | None = None) -> Iterator[Run]:
     started = datetime.now(UTC)
+    if as_of:
+        settings.refuse_future(as_of)
     catalog.refuse_if_moved(settings.warehouse)
     with write_lock(settings.warehouse):
         # Its import takes as long as the JVM's start, so the two overlap.
@@ -70,8 +79,8 @@ def open_run(settings: Settings, command: str, as_of: date | None = None) -> Ite
         warehouse = Warehouse(session.start(settings), settings.warehouse)
         importing.join()
         in_use = catalog.exists(settings.warehouse) and warehouse.exists(RUNS)
-        run = Run(settings, warehouse, f"{started:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}")
-        row = {"run_id": run.id, "command": command, "as_of": as_of, "started_at": started}
+        run = Run(settings, warehouse, f"{started:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}", as_of)
+        row = {"run_id": run.id, "command": command, "started_at": started}
         try:
             yield run
         except Exception as error:
@@ -90,4 +99,4 @@ def _record(run: Run, row: dict[str, object]) -> None:
     if run.results:
         results = [asdict(result) | {"run_id": run.id} for result in run.results]
         warehouse.append(DATA_QUALITY, warehouse.rows(DATA_QUALITY, results).coalesce(1))
-    warehouse.append(RUNS, warehouse.rows(RUNS, [row | {"finished_at": datetime.now(UTC)}]))
+    warehouse.append(RUNS, warehouse.rows(RUNS, [row | {"as_of": run.as_of, "finished_at": datetime.now(UTC)}]))

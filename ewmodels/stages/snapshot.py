@@ -17,7 +17,7 @@ from ewmodels.features.erased import Erased
 from ewmodels.progress import say
 from ewmodels.runtime.session import hold
 from ewmodels.stages.run import Run
-from ewmodels.stages.standing_forecasts import Forecasts
+from ewmodels.stages.standing_forecasts import StandingForecasts
 from ewmodels.warehouse.checksum import checksum
 from ewmodels.warehouse.store import conform
 from ewmodels.warehouse.tables.inputs import COURSES, ENROLLMENTS, GRADES, STUDENTS, TERMS
@@ -94,7 +94,7 @@ def census(run: Run, as_of: date) -> None:
             create(run, name, term_id, day)
         except NothingPublished as error:
             # A site that began after the census would otherwise fail every day until the term's end.
-            if day == as_of:
+            if day == as_of or any(start <= night < day for night in run.warehouse.nights(COURSE_RISK)):
                 missed.append(str(error))
             else:
                 run.report(f"No census snapshot of {term_id}. {error}")
@@ -130,7 +130,7 @@ def note_erasure(run: Run, erased: Erased) -> list[str]:
 def _published(run: Run, term_id: str, as_of: date) -> tuple[DataFrame, DataFrame, list[str]]:
     """The rows, the roster that they should match, and the key of both."""
     warehouse, in_term = run.warehouse, F.col("term_id") == term_id
-    read, published, forecasts = warehouse.read, warehouse.nights(COURSE_RISK), Forecasts(warehouse)
+    read, published, forecasts = warehouse.read, warehouse.nights(COURSE_RISK), StandingForecasts(warehouse)
     made = forecasts.standing(as_of).get(term_id)
     forecast = forecasts.rows([made] if made else [])
     scores = read(COURSE_RISK).where((F.col("as_of") == as_of) & in_term)
@@ -151,7 +151,7 @@ def _published(run: Run, term_id: str, as_of: date) -> tuple[DataFrame, DataFram
     raise NothingPublished(
         f"Nothing was published for {term_id} on {as_of}."
         + (f" Its nearest published nights: {', '.join(map(str, nearest))}." if nearest else "")
-        + (f" `ew run --as-of {as_of}` fills that night, and marks it as backfilled." if running else "")
+        + (f" `ew run --as-of {as_of}` fills that night." if running else "")
     )
 
 

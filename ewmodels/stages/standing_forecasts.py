@@ -18,7 +18,7 @@ class Made(NamedTuple):
     run_id: str
 
 
-class Forecasts:
+class StandingForecasts:
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse = warehouse
         self._made: list[Made] = []

@@ -9,11 +9,9 @@ from ewmodels.warehouse.reader import Reader
 
 # A night between terms has no rows, and a night whose publishing failed has some, so only `runs` can tell.
 FRESHNESS = """
-with good as (from runs where status = 'succeeded'),
-nights as (select as_of, finished_at from good where command in ('run', 'score'))
-select (select max(as_of) from nights
-        where finished_at <= (select max(finished_at) from good where command in ('run', 'publish'))) as published,
-       (select max(as_of) from nights) as scored,
+with good as (from runs where status = 'succeeded')
+select (select max(as_of) from good where command in ('run', 'publish')) as published,
+       (select max(as_of) from good where command in ('run', 'score', 'publish')) as scored,
        (select count(*) from course_risk_current) as enrolments,
        (select count(*) from course_risk_current where at_risk) as flagged,
        (select max(day) from event_coverage) as logs_through

@@ -69,6 +69,7 @@ def train(run: Run, as_of: date, terms: Sequence[str] | None) -> None:
         promote=passed,
         note=note,
         run_id=run.id,
+        as_of=as_of,
     )
     store_metrics(run, metrics, kind=KIND, evaluation="gate", term_id=term_id, model_version=version.model_version)
     run.report(f"Learned from {transcripts.finished.sum():,} results of {transcripts.students:,} students.")
@@ -76,10 +77,7 @@ def train(run: Run, as_of: date, terms: Sequence[str] | None) -> None:
         failed = transcripts.failed[transcripts.finished & (transcripts.term == term)]
         run.report(f"  {calendar.ids[term]}: {len(failed):,} results, {failed.mean():.1%} failed")
     run.report(note)
-    name = version.model_version
-    run.report(
-        f"{name} is live." if passed else f"{name} stays a candidate; `ew models promote {name}` overrides that."
-    )
+    run.report(version.standing)
 
 
 def training_data(run: Run, calendar: Calendar, as_of: date, terms: Sequence[str] | None) -> TrainingData:

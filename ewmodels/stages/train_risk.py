@@ -67,6 +67,7 @@ def train(run: Run, as_of: date, terms: Sequence[str] | None) -> None:
         promote=passed,
         note=note,
         run_id=run.id,
+        as_of=as_of,
     )
     store_metrics(
         run,
@@ -77,11 +78,7 @@ def train(run: Run, as_of: date, terms: Sequence[str] | None) -> None:
         model_version=version.model_version,
     )
     run.report(note)
-    name = version.model_version
-    if passed:
-        run.report(f"{name} is live for nights after {version.outcomes_through}.")
-    else:
-        run.report(f"{name} stays a candidate; `ew models promote {name}` would put it live regardless.")
+    run.report(version.standing)
 
 
 def fit(examples: Labelled, settings: RiskSettings, what: str) -> RiskModel:

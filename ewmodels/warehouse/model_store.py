@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 from typing import Any
 
 from pyspark.sql import functions as F
@@ -26,6 +26,15 @@ class ModelVersion:
     promoted_at: datetime | None
     note: str
     run_id: str
+
+    @property
+    def standing(self) -> str:
+        """Of a version that has just been saved."""
+        name = self.model_version
+        if not self.promoted_at:
+            return f"{name} stays a candidate; `ew models promote {name}` would put it live regardless."
+        behind = ", until a model that learned from later days takes over" if self.promoted_at < self.trained_at else ""
+        return f"{name} is live for nights after {self.outcomes_through}{behind}."
 
 
 def versions(warehouse: Warehouse, kind: str | None = None) -> list[ModelVersion]:
@@ -52,15 +61,22 @@ def save(
     promote: bool,
     note: str,
     run_id: str,
+    as_of: date = date.max,
 ) -> ModelVersion:
-    """Store a new version. `weights` are the bytes of a safetensors file."""
+    """Store a new version. `weights` are the bytes of a safetensors file.
+
+    One trained `as_of` a past day is promoted behind those that learned from later days, which keep their nights.
+    """
     now, text = datetime.now(UTC), json.dumps(config, allow_nan=False)
     checksum = _checksum(text, weights)
-    name = f"{kind}-{len(versions(warehouse, kind)) + 1}-{checksum[:6]}"
+    others = versions(warehouse, kind)
+    name = f"{kind}-{len(others) + 1}-{checksum[:6]}"
+    later = [other.promoted_at for other in others if other.promoted_at and other.outcomes_through >= as_of]
+    promoted_at = (min(later) - timedelta(microseconds=1) if later else now) if promote else None
     content = {"model_version": name, "format": MODEL_FORMAT, "config": text, "weights": weights, "checksum": checksum}
     # The content commits first: a version that is listed can always be loaded.
     warehouse.append(MODEL_FILES, warehouse.rows(MODEL_FILES, [content]))
-    version = ModelVersion(name, kind, outcomes_through, list(terms), now, now if promote else None, note, run_id)
+    version = ModelVersion(name, kind, outcomes_through, list(terms), now, promoted_at, note, run_id)
     warehouse.append(MODELS, warehouse.rows(MODELS, [asdict(version)]))
     return version
 

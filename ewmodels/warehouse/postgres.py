@@ -71,11 +71,7 @@ def load(settings: Settings) -> str:
         _lock(connection, schema)
         new = define(connection, schema, (LOADS, *FOR_BI))
         loaded = _loaded(connection, schema)
-        if loaded.get(OWNER, wanted[OWNER]) != wanted[OWNER]:
-            raise UserError(
-                f"Schema {schema} in PostgreSQL is the copy of another warehouse, or of this one before it moved. "
-                f"Choose another `postgres.schema_name`, or have its rows replaced: DELETE FROM {schema}.{LOADS.name}."
-            )
+        _refuse_another(schema, loaded, source)
         loaded = {key: value for key, value in loaded.items() if key[0] not in {table.name for table in new}}
         changed = {key for key in wanted | loaded if wanted.get(key) != loaded.get(key)}
         for table in FOR_BI:
@@ -94,22 +90,32 @@ def load(settings: Settings) -> str:
 
 def erase(settings: Settings, student_id: str, before: Fingerprints) -> int:
     """Delete a student's rows. `before` is of the warehouse before the student was deleted there."""
-    schema, after, deleted = settings.postgres.schema_name, Source.find(settings).fingerprints, 0
+    source, schema, deleted = Source.find(settings), settings.postgres.schema_name, 0
+    after = source.fingerprints
     with _connection(settings) as connection:
         with connection.transaction():
             _lock(connection, schema)
             ours = {name for name, (comment, _) in existing(connection, schema).items() if comment.endswith(MARK)}
+            loaded = _loaded(connection, schema) if LOADS.name in ours else {}
+            _refuse_another(schema, loaded, source)
             tables = [Identifier(schema, t.name) for t in FOR_BI if t.name in ours and "student_id" in t.names]
             for name in tables:
                 deletion = SQL("DELETE FROM {} WHERE student_id = %s").format(name)
                 deleted += connection.execute(deletion, [student_id]).rowcount
             # What was up to date has now lost the same rows on both sides, and need not travel again.
-            loaded = _loaded(connection, schema) if LOADS.name in ours else {}
             _record(connection, schema, {k: after.get(k) for k in loaded if loaded[k] == before.get(k) != after.get(k)})
         for name in tables:
             # The planner's statistics quote sample ids.
             connection.execute(SQL("VACUUM (ANALYZE) {}").format(name))
     return deleted
+
+
+def _refuse_another(schema: str, loaded: Fingerprints, source: Source) -> None:
+    if loaded.get(OWNER, source.warehouse_id) != source.warehouse_id:
+        raise UserError(
+            f"Schema {schema} in PostgreSQL is the copy of another warehouse, or of this one before it moved. "
+            f"Choose another `postgres.schema_name`, or have its rows replaced: DELETE FROM {schema}.{LOADS.name}."
+        )
 
 
 @contextmanager
@@ -140,7 +146,13 @@ def _recent(files: dict[tuple[str, str], list[InputFile]], days: int | None) -> 
     nightly = {table.name for table in FOR_BI if (table.partition_by or "").startswith("as_of")}
     nights = {key: date.fromisoformat(key[1]) for key in files if key[0] in nightly}
     newest = max(nights.values(), default=date.min)
-    return {key: found for key, found in files.items() if not days or (newest - nights.get(key, newest)).days < days}
+    # A forecast that still stands may be older than any night that is kept.
+    latest = dict(sorted(nights)).items()
+    return {
+        key: found
+        for key, found in files.items()
+        if not days or key in latest or (newest - nights.get(key, newest)).days < days
+    }
 
 
 def _lock(connection: Connection, schema: str) -> None:

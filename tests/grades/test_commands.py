@@ -76,6 +76,7 @@ def test_a_backtest_measures_three_contenders_and_says_when_it_is_not_forward(co
 @pytest.mark.parametrize(
     ("command", "cause"),
     [
+        (["train", "grades", "--as-of", "2205-01-01"], "has not begun"),
         (["forecast", "--term", "1999"], "no term '1999'"),
         (["train", "grades", "--as-of", TODAY, "--terms", RUNNING.term_id], "not known as of"),
         (["backtest", "grades", "--test-term", FINISHED[1], "--terms", FINISHED[1]], "names the test term"),
@@ -85,3 +86,9 @@ def test_a_request_that_cannot_be_met_says_why(college, command, cause):
     outcome = college.attempt(*command)
     assert outcome.code == 2
     assert cause in outcome.err
+
+
+def test_a_scale_of_its_own_needs_a_pass_mark_of_its_own(site):
+    outcome = site.attempt("init", site.folder / "new", f"--source=tables={site.folder}", "--set=grades.max=100")
+    assert outcome.code == 2
+    assert "set grades.pass_mark" in outcome.err

@@ -7,8 +7,9 @@ from pyspark.sql import functions as F
 
 from ewmodels.features import outcomes
 from ewmodels.features.cuts import course_calendar
-from ewmodels.features.first_flags import enrollment_outcomes, first_flags, term_fingerprints
+from ewmodels.features.first_flags import enrollment_outcomes, first_flags
 from ewmodels.features.grade_records import grade_versions
+from ewmodels.features.term_fingerprints import term_fingerprints
 from ewmodels.stages.publish.night import Night
 from ewmodels.warehouse.stamps import Rewrite, digest, first_change, nights_stamp, read_stamp
 from ewmodels.warehouse.tables.inputs import COURSES, ENROLLMENTS, GRADES, TERMS
@@ -51,5 +52,6 @@ def _rows(night: Night, calendar: DataFrame, terms: list[str], since: date, toda
         grades = grade_versions(night.read(GRADES).where(these), night.read(TERMS), settings.grades, settings.zone)
         registrar = outcomes.registrar_results(grades)
     ended = outcomes.enrolment_outcomes(enrollments, courses, lms, registrar, today)
-    flags = first_flags(night.read(COURSE_RISK), night.read(ENROLLMENT_OUTCOMES).where(these), since)
+    nights = [day for day in night.published if day >= since]
+    flags = first_flags(night.read(COURSE_RISK), night.read(ENROLLMENT_OUTCOMES).where(these), nights)
     return enrollment_outcomes(ended, flags, calendar).where(these)

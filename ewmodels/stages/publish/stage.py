@@ -34,6 +34,7 @@ def publish(run: Run, scored_through: date | None = None) -> None:
     with step("built and checked the derived tables"):
         published = warehouse.nights(COURSE_RISK)
         newest = newest_night(run, [*published, *filter(None, [scored_through])])
+        run.as_of = run.as_of or newest
         # A site that only forecasts may never have run a night.
         newest = newest or max(warehouse.nights(GRADE_FORECAST), default=None)
         if newest is None:

@@ -9,7 +9,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.features.student_risk import student_risk
 from ewmodels.stages.publish.night import Night
-from ewmodels.stages.standing_forecasts import Forecasts
+from ewmodels.stages.standing_forecasts import StandingForecasts
 from ewmodels.warehouse.stamps import Rewrite, digest, nights_stamp, read_stamp
 from ewmodels.warehouse.tables.grades import GRADE_FORECAST
 from ewmodels.warehouse.tables.inputs import STUDENTS
@@ -19,7 +19,7 @@ from ewmodels.warehouse.tables.serving import GRADE_FORECAST_CURRENT, STUDENT_RI
 
 def prepare_students(night: Night) -> list[Rewrite]:
     warehouse, newest = night.run.warehouse, night.newest
-    forecasts = Forecasts(warehouse)
+    forecasts = StandingForecasts(warehouse)
     coming = forecasts.coming(newest)
     inputs = digest(newest, night.published.get(newest), coming, night.versions(STUDENTS))
     stamp = nights_stamp(night.published) | {"inputs": inputs, "forecasts": night.versions(GRADE_FORECAST)}
@@ -47,7 +47,7 @@ def prepare_students(night: Night) -> list[Rewrite]:
     return rewrites + night.whole(GRADE_FORECAST_CURRENT, digest(coming), lambda: forecasts.rows(coming))
 
 
-def _rows(night: Night, forecasts: Forecasts, runs: dict[date, str | None]) -> DataFrame:
+def _rows(night: Night, forecasts: StandingForecasts, runs: dict[date, str | None]) -> DataFrame:
     order = sorted({*night.published, *runs})
     before = sorted({order[place - 1] for day in runs if (place := bisect_left(order, day))} - runs.keys())
     days = [*before, *runs]
