@@ -1,4 +1,4 @@
-"""Runs the README's OULAD commands, timed, then measures the published scores on five days of 2014J.
+"""Runs the README's OULAD commands, timed, then a backfill, and measures its scores on five days of 2014J.
 
 python -m benchmarks.oulad oulad.zip NEW_DIR
 """
@@ -13,10 +13,11 @@ from ewmodels.settings.site import load
 from ewmodels.warehouse.reader import Reader
 
 START, DAYS = date(2014, 10, 1), (14, 28, 42, 56, 70)
-PUBLISHED = """
+PUBLISHED = f"""
 select student_id as student, day_of_course::int as day, risk as probability, at_risk as flagged,
        outcome != 'pass' or dropped_at is not null as failed
 from course_risk join enrollments using (student_id, course_id)
+where day_of_course in {DAYS}
 """
 
 
@@ -40,9 +41,8 @@ def main() -> None:
     print(reader.records("select count(*) as rows, count(distinct student_id) as students from course_risk_current"))
     print(reader.records("select sum(page_views) as clicks from activity_windows"), flush=True)
 
-    for day in DAYS:
-        if day != 28:
-            ew(args.site, "run", "--as-of", START + timedelta(day))
+    backfill = ew(args.site, "run", "--as-of", START + timedelta(1), "--until", START + timedelta(70), "--replace")
+    print(f"A backfill of 70 nights: {backfill}, the cost of {backfill.seconds / costs['run'].seconds:.1f}")
     rows = Reader(load(args.site)).query(PUBLISHED).to_pandas()
     metrics = Backtest(rows, {"published": rows[["probability", "flagged"]]}).metrics("day")
     shown = metrics[metrics["metric"].isin(["auc", "ece", "mean_probability", "fail_rate", "flag_rate"])]
