@@ -7,7 +7,7 @@ from pathlib import Path
 
 PARTS = {
     "night": "night {}",
-    "commands": "commands {}/university",
+    "commands": "commands {}",
     "history": "growth {} history",
     "tenfold": "growth {} tenfold",
     "skew": "hard_sites {} skew",

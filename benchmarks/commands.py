@@ -1,6 +1,6 @@
 """Times the daily commands and the DAG on a site that has published a night. It ends by erasing one student there.
 
-python -m benchmarks.commands SITE
+python -m benchmarks.commands SITE    given the benchmarks' own folder, it uses the university, with a new day waiting
 """
 
 import os
@@ -9,6 +9,7 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.measure import ew, measured
+from benchmarks.university import on_the_eve
 from ewmodels.settings.site import load
 from ewmodels.warehouse.reader import Reader
 from tests.operations.servers import Airflow
@@ -33,11 +34,12 @@ def main(site: Path) -> None:
         ew(config, "dags", airflow.dags)
         airflow.run("db", "migrate")
         command = airflow.command("dags", "test", "ewmodels_nightly", str(night))
-        costs["the DAG, that night again"] = measured(*command, env=airflow.environment)
+        costs["the nightly DAG"] = measured(*command, env=airflow.environment)
     costs["erase"] = ew(site, "erase", student, "--yes")
     for name, cost in costs.items():
         print(f"{site.name}, {name}: {cost.seconds:.2f} s")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]).resolve())
+    folder = Path(sys.argv[1]).resolve()
+    main(folder if (folder / "ew.toml").exists() else on_the_eve(folder))
