@@ -14,8 +14,8 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
-from ewmodels.runtime.conf import launch_environment
-from ewmodels.runtime.jars import spark_home
+from ewmodels.runtime.conf import JAVA_25_OPTIONS, launch_environment
+from ewmodels.runtime.jars import FOR_JAVA_25, jar, spark_home
 from ewmodels.simulator import PASS_MARK, TIMEZONE, TINY, simulate, write_tables
 from ewmodels.stages.run import open_run
 from ewmodels.stages.schedule import launch
@@ -25,6 +25,8 @@ from tests.operations import servers
 from tests.operations.kills import EW, process_group
 from tests.sites import Site
 
+# This cluster is on Java 25, so it gives its own processes what Spark 4.1 lacks there, as an administrator would.
+HADOOP, JAVA_OPTIONS = os.pathsep.join(str(jar(artifact)) for artifact in FOR_JAVA_25), " ".join(JAVA_25_OPTIONS)
 SETTINGS = f"""
 timezone = "{TIMEZONE}"
 simulated = true
@@ -33,6 +35,8 @@ airflow.ingest_on_cluster = true
 spark.memory = "2g"
 spark.conf."spark.driver.host" = "127.0.0.1"
 spark.conf."spark.sql.shuffle.partitions" = 2
+spark.conf."spark.executor.extraClassPath" = "{HADOOP}"
+spark.conf."spark.executor.extraJavaOptions" = "{JAVA_OPTIONS}"
 """
 SCORES = "select student_id, course_id, method, at_risk, reason_1, risk from course_risk_current order by 1, 2"
 
@@ -46,6 +50,8 @@ def start_cluster(stack, folder, hidden):
         "SPARK_HOME": str(spark_home()),
         "SPARK_SCALA_VERSION": "2.13",
         "SPARK_DAEMON_MEMORY": "256m",
+        "SPARK_DAEMON_CLASSPATH": HADOOP,
+        "SPARK_DAEMON_JAVA_OPTS": JAVA_OPTIONS,
         "SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false",
         "AWS_EC2_METADATA_DISABLED": "true",
     }

@@ -32,7 +32,7 @@ class Cohorts:
     role: Tensor  # 0 for padding.
 
     @classmethod
-    def build(cls, past: Past, coming: Coming, courses: list[str]) -> "Cohorts":
+    def build(cls, past: Past, coming: Coming, courses: list[str]) -> Cohorts:
         """`coming.cells` must be in the order of `courses`."""
         parts = []
         for code in courses:

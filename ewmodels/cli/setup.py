@@ -14,17 +14,19 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 def execute(args: argparse.Namespace) -> None:
     from ewmodels.progress import say
-    from ewmodels.runtime.conf import class_archive
+    from ewmodels.runtime.conf import class_archive, driver_class_path, driver_java
     from ewmodels.runtime.jars import jars
-    from ewmodels.runtime.java import java_home
-    from ewmodels.settings.site import load
+    from ewmodels.runtime.java import VERSION
+    from ewmodels.settings.site import load, parse
 
-    print(f"Java: {java_home()}")
-    if args.config or os.environ.get("EW_CONFIG") or Path("ew.toml").exists():
-        jars(load(args.config).warehouse)
-    print(f"JARs: {jars()[0].parent}")
-    archive = class_archive([str(jar) for jar in jars()])
-    if not archive.exists():
+    has_site = args.config or os.environ.get("EW_CONFIG") or Path("ew.toml").exists()
+    settings = load(args.config) if has_site else parse({}, Path("ew.toml").resolve())
+    java = driver_java(settings.spark.master)
+    print(f"Java: {java.home}")
+    print(f"JARs: {jars(settings.warehouse)[0].parent}")
+    archive = class_archive(java, driver_class_path(java))
+    # The rehearsal is a local run, which a cluster's older Java cannot make.
+    if java.version == VERSION and not archive.exists():
         say("Rehearsing one night, so that Spark's classes load faster from now on. This takes about a minute, once.")
         _rehearse(archive)
 

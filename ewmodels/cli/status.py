@@ -29,7 +29,7 @@ def execute(args: argparse.Namespace) -> int:
     return STALE if found.stale else 0
 
 
-def _lines(found: "Status") -> Iterator[str]:
+def _lines(found: Status) -> Iterator[str]:
     from ewmodels.reports.text import printable, table
 
     if found.published is None:

@@ -3,15 +3,12 @@
 import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import pandas as pd
 
 from ewmodels.evaluation.metrics import NEED_FAILURES, NEED_PASSES, measure
-
-Train = TypeVar("Train")
-Test = TypeVar("Test")
 
 DRAWS = 300
 FEWEST_ROWS = 30
@@ -41,7 +38,7 @@ class Backtest:
                 raise ValueError(f"{name} left a row without a forecast")
 
     @classmethod
-    def run(
+    def run[Train, Test](
         cls,
         contenders: Mapping[str, Callable[[Train, Test], pd.DataFrame]],
         train: Train,

@@ -18,7 +18,7 @@ from ewmodels.progress import say
 from ewmodels.settings.risk import RiskSettings
 
 CR_NODE = "CR-NODE"
-Contender = Callable[[Labelled, Labelled], pd.DataFrame]
+type Contender = Callable[[Labelled, Labelled], pd.DataFrame]
 
 
 def fit_crnode(examples: Labelled, settings: RiskSettings, names: tuple[str, ...] | None = None) -> RiskModel:

@@ -14,7 +14,7 @@ from ewmodels.features.sequence import before_cut, sequences
 from ewmodels.models.risk_inputs import INPUTS, VECTOR
 
 IDENTITY = ("as_of", "term_id", "student_id", "course_id", "course_code", "enrolment", "course")
-Hold = Callable[[DataFrame], DataFrame]
+type Hold = Callable[[DataFrame], DataFrame]
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from ewmodels.bundle import bundled
 from ewmodels.errors import UserError
 from ewmodels.warehouse.declaration import Table
 
-Check = dict[str, Any]
+type Check = dict[str, Any]
 """An expectation as Great Expectations serialises it."""
 
 

@@ -8,7 +8,7 @@ from ewmodels.models.risk_inputs import FACTORS, INPUTS
 from ewmodels.reports.text import printable, table
 from ewmodels.warehouse.reader import Reader
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 PATH_ROWS = 16
 _BARS = "▁▂▃▄▅▆▇█"
 

@@ -5,9 +5,10 @@ import os
 import sys
 from pathlib import Path
 
-from ewmodels.runtime.jars import cache_folder, jars, spark_home
-from ewmodels.runtime.java import java_home
+from ewmodels.runtime.jars import FOR_JAVA_25, cache_folder, jar, jars, spark_home
+from ewmodels.runtime.java import VERSION, Java, find_java
 from ewmodels.settings.site import Settings
+from ewmodels.settings.warehouse import WarehouseSettings
 
 # A night is too short for most of Spark's planning code to repay the optimising compiler, which by default takes a
 # third of the JVM's processor time. These leave it the loops that run for every row.
@@ -19,20 +20,37 @@ COMPILE_ONLY_HOT_CODE = (
     "-XX:MaxInlineLevel=9",
     "-XX:InlineSmallCode=1000",
 )
+JAVA_25_OPTIONS = (
+    # Arrow's allocator needs `Unsafe`, which Netty no longer uses unasked. Java 17 refuses the first of these.
+    "--sun-misc-unsafe-memory-access=allow",
+    "-Dio.netty.noUnsafe=false",
+    "--enable-native-access=ALL-UNNAMED",
+)
 
 
 def debugging() -> bool:
     return bool(os.environ.get("EW_DEBUG"))
 
 
+def driver_java(master: str) -> Java:
+    return find_java(for_cluster=not master.startswith("local"))
+
+
+def driver_class_path(java: Java, warehouse: WarehouseSettings | None = None) -> list[str]:
+    """The JARs that go before Spark's own on this machine. A cluster's executors keep their own Hadoop."""
+    hadoop = map(jar, FOR_JAVA_25) if java.version == VERSION else []
+    return [str(file) for file in (*hadoop, *jars(warehouse))]
+
+
 def launch_conf(settings: Settings, master: str) -> dict[str, str]:
     """What must be set before the JVM starts. It reaches command lines, so it holds no secret."""
-    paths = [str(jar) for jar in jars(settings.warehouse)]
+    java = driver_java(master)
+    class_path = driver_class_path(java, settings.warehouse)
     conf = {
         "spark.driver.memory": settings.spark.memory,
         "spark.driver.maxResultSize": "0",
-        "spark.driver.extraClassPath": os.pathsep.join(paths),
-        "spark.driver.defaultJavaOptions": " ".join(_java_options(paths)),
+        "spark.driver.extraClassPath": os.pathsep.join(class_path),
+        "spark.driver.defaultJavaOptions": " ".join(_java_options(java, class_path)),
         # Each small sort or grouping would otherwise take, and clear, a page of 64 MB.
         "spark.buffer.pageSize": "4m",
         "spark.ui.enabled": "false",
@@ -64,7 +82,7 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
             "spark.sql.adaptive.coalescePartitions.minPartitionNum": str(2 * (os.cpu_count() or 1)),
         }
     else:
-        conf["spark.jars"] = ",".join(paths)
+        conf["spark.jars"] = ",".join(map(str, jars(settings.warehouse)))
     own = {
         key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in settings.spark.conf.items()
     }
@@ -73,7 +91,7 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
 
 def launch_environment(master: str) -> dict[str, str]:
     environment = {
-        "JAVA_HOME": str(java_home()),
+        "JAVA_HOME": str(driver_java(master).home),
         "PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable),
         "PYSPARK_DRIVER_PYTHON": sys.executable,
     }
@@ -82,16 +100,17 @@ def launch_environment(master: str) -> dict[str, str]:
     return environment
 
 
-def class_archive(class_path: list[str]) -> Path:
+def class_archive(java: Java, class_path: list[str]) -> Path:
     """Where `ew setup` keeps Spark's classes ready parsed. The JVM ignores an archive that no longer fits."""
-    java, spark = java_home(), spark_home()
-    identity = [java, (java / "lib/modules").stat().st_mtime, spark, (spark / "jars").stat().st_mtime, *class_path]
+    programs = (java.home / "lib/modules", spark_home() / "jars")
+    identity = [*programs, *(program.stat().st_mtime for program in programs), *class_path]
     return cache_folder() / f"classes-{hashlib.sha256(str(identity).encode()).hexdigest()[:12]}.jsa"
 
 
-def _java_options(class_path: list[str]) -> list[str]:
-    log, archive = Path(__file__).with_name("log4j2.properties").as_uri(), class_archive(class_path)
+def _java_options(java: Java, class_path: list[str]) -> list[str]:
+    log, archive = Path(__file__).with_name("log4j2.properties").as_uri(), class_archive(java, class_path)
     return [
+        *(JAVA_25_OPTIONS if java.version == VERSION else ()),
         "-XX:+UseParallelGC",
         # A heap or metaspace that starts small is collected whole each time it grows. The maximum still caps the heap.
         "-XX:InitialRAMPercentage=25",

@@ -8,15 +8,17 @@ from pathlib import Path
 
 from ewmodels.errors import UserError
 from ewmodels.progress import say
-from ewmodels.runtime.java import java_home
+from ewmodels.runtime.java import find_java
 from ewmodels.settings.warehouse import WarehouseSettings
 
 ARTIFACTS = (
     "org.apache.iceberg:iceberg-spark-runtime-4.1_2.13:1.12.0",
-    "org.xerial:sqlite-jdbc:3.54.1.0",
+    "org.xerial:sqlite-jdbc:3.55.0.0",
     "org.postgresql:postgresql:42.7.15",
 )
 FOR_S3 = "org.apache.iceberg:iceberg-aws-bundle:1.12.0"
+FOR_JAVA_25 = ("org.apache.hadoop:hadoop-client-api:3.5.0", "org.apache.hadoop:hadoop-client-runtime:3.5.0")
+"""The Hadoop 3.4.2 inside Spark 4.1 calls `Subject.getSubject`, which Java 25 refuses. These go before it."""
 IVY_SETTINGS = """<ivysettings>
   <settings defaultResolver="central"/>
   <resolvers><ibiblio name="central" m2compatible="true"/></resolvers>
@@ -45,7 +47,11 @@ def jar(artifact: str) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         Path(scratch, "ivy.xml").write_text(IVY_SETTINGS)
-        ivy = [str(java_home() / "bin/java"), "-jar", str(next(spark_home().glob("jars/ivy-*.jar")))]
+        ivy = [
+            str(find_java(for_cluster=True).home / "bin/java"),
+            "-jar",
+            str(next(spark_home().glob("jars/ivy-*.jar"))),
+        ]
         options = "-settings ivy.xml -cache cache -notransitive -confs master -retrieve [artifact]-[revision].[ext]"
         subprocess.run([*ivy, "-dependency", group, name, version, *options.split()], cwd=scratch, capture_output=True)
         if not Path(scratch, file.name).exists():

@@ -7,30 +7,37 @@ import subprocess
 import sys
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from ewmodels.errors import UserError
 
-SUPPORTED = (17, 21)
-FIX = "Install it (`apt-get install openjdk-17-jre-headless`, `brew install openjdk@17`) or set JAVA_HOME."
+VERSION = 25
+ON_A_CLUSTER = (VERSION, 21, 17)
+"""A driver should run the same Java as its cluster, and these are the versions on which Spark 4.1 runs."""
+USUAL_PLACES = ((sys.prefix, "lib/jvm"), ("/usr/lib/jvm", "*"), ("/opt/homebrew/opt", "openjdk*"))
+FIX = f"Install it (`micromamba install -c conda-forge openjdk={VERSION}`, or from adoptium.net) or set JAVA_HOME."
+
+
+class Java(NamedTuple):
+    home: Path
+    version: int
 
 
 @cache
-def java_home() -> Path:
-    """`$JAVA_HOME`, the `java` on the path, or one in a usual place: the first of a supported version."""
+def find_java(for_cluster: bool = False) -> Java:
+    """The first Java of a usable version among `$JAVA_HOME`, the `java` on the path, and the usual places."""
     on_path = shutil.which("java")
     programs = [
         *([Path(os.environ["JAVA_HOME"], "bin/java")] if os.environ.get("JAVA_HOME") else []),
         *([Path(on_path)] if on_path else []),
-        *Path(sys.prefix).glob("lib/jvm/bin/java"),
-        *sorted(Path("/usr/lib/jvm").glob("*/bin/java")),
-        *sorted(Path("/opt/homebrew/opt").glob("openjdk*/bin/java")),
+        *(program for folder, pattern in USUAL_PLACES for program in sorted(Path(folder).glob(f"{pattern}/bin/java"))),
     ]
     unsuitable = []
     for program in filter(Path.is_file, programs):
         report = subprocess.run([program, "-XshowSettings:properties", "-version"], capture_output=True, text=True)
         found = dict(re.findall(r"(java\.home|java\.specification\.version) = (.+)", report.stderr))
         version = found.get("java.specification.version", "unknown")
-        if version in map(str, SUPPORTED):
-            return Path(found["java.home"])
+        if version in map(str, ON_A_CLUSTER if for_cluster else [VERSION]):
+            return Java(Path(found["java.home"]), int(version))
         unsuitable.append(f"{program} is version {version}")
-    raise UserError(f"Spark needs Java 17 or 21, and {unsuitable[0] if unsuitable else 'none was found'}. {FIX}")
+    raise UserError(f"ewmodels needs Java {VERSION}, and {unsuitable[0] if unsuitable else 'none was found'}. {FIX}")

@@ -2,16 +2,16 @@
 
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from pyspark.sql import SparkSession
 
-Item = TypeVar("Item")
-Outcome = TypeVar("Outcome")
 THREADS = 6
 
 
-def side_by_side(spark: SparkSession, work: Callable[[Item], Outcome], items: Iterable[Item]) -> list[Outcome]:
+def side_by_side[Item, Outcome](
+    spark: SparkSession, work: Callable[[Item], Outcome], items: Iterable[Item]
+) -> list[Outcome]:
     """Like `map`. A failure is raised only when no thread is still writing."""
     java: Any = spark._jvm
 

@@ -46,7 +46,7 @@ class Settings(Section):
     def _known_zone(cls, name: str | None) -> str | None:
         try:
             return name and ZoneInfo(name).key
-        except (KeyError, ValueError, OSError):
+        except KeyError, ValueError, OSError:
             close = difflib.get_close_matches(name or "", sorted(available_timezones()), 1, 0.5) or ["Europe/Paris"]
             raise ValueError(f'not a time zone; write a name such as "{close[0]}"') from None
 

@@ -12,7 +12,7 @@ from ewmodels.simulator.lms import ADMINISTRATOR, Records, records, rows_of, tog
 
 STUDENT_ROLE, TEACHER_ROLE = 9, 3  # a site may have replaced the stock student role, 5
 ROOT = 9  # a course's top grade category follows its three groups
-Table = tuple[str, pd.DataFrame]
+type Table = tuple[str, pd.DataFrame]
 
 
 def write_moodle(college: College, folder: Path, *, before: date | None = None) -> None:

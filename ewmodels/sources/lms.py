@@ -8,9 +8,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.features.clock import local_day
-from ewmodels.sources.source import OwnSettings, Source, SourceFile
+from ewmodels.settings.sources import LmsSettings
+from ewmodels.sources.source import Source, SourceFile
 
-Export = dict[str, DataFrame]
+type Export = dict[str, DataFrame]
 """An LMS's own tables, by name."""
 
 
@@ -35,7 +36,7 @@ class Gradebook:
     """lms_user (the student), lms_course, occurred_at, kind, event_id."""
 
 
-class Lms(Source[OwnSettings]):
+class Lms[OwnSettings: LmsSettings](Source[OwnSettings]):
     """Its logs are read a file at a time. Its other tables describe one another, so they are read together."""
 
     roster_in_log = False

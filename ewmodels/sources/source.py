@@ -4,14 +4,12 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from pyspark.sql import DataFrame, SparkSession
 
 from ewmodels.settings.sources import SourceSettings
 from ewmodels.warehouse.declaration import Table
-
-OwnSettings = TypeVar("OwnSettings", bound=SourceSettings)
 
 
 @dataclass(frozen=True)
@@ -58,7 +56,7 @@ class Delivery:
 
 
 @dataclass
-class Source(ABC, Generic[OwnSettings]):
+class Source[OwnSettings: SourceSettings](ABC):
     settings: OwnSettings
     spark: SparkSession
     zone: str

@@ -87,5 +87,5 @@ def _few_enough(cuts: DataFrame) -> DataFrame:
 
 def _audit(run: Run) -> pd.DataFrame:
     students = run.warehouse.read(STUDENTS).select("student_id", "program", "audit").toArrow().to_pandas()
-    attributes = pd.DataFrame([json.loads(text or "{}") for text in students["audit"]], dtype=object)
+    attributes = pd.DataFrame([json.loads(text) for text in students["audit"].fillna("{}")], dtype=object)
     return attributes.assign(program=students["program"]).set_axis(students["student_id"])

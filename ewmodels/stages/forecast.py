@@ -174,7 +174,7 @@ def _publish(run: Run, inputs: _Inputs) -> None:
     run.report("  " + ", ".join(f"{method} {count:,}" for method, count, _ in methods))
 
 
-def _model(run: Run, inputs: _Inputs) -> "Forecasts":
+def _model(run: Run, inputs: _Inputs) -> Forecasts:
     from ewmodels.models.a2gp.baseline import Baseline
     from ewmodels.stages.train_grades import load, refuse_wrong_scale
 

@@ -51,7 +51,7 @@ class Table:
     def column(self, name: str) -> Column:
         return self.columns[self.names.index(name)]
 
-    def arrow_schema(self) -> "pa.Schema":
+    def arrow_schema(self) -> pa.Schema:
         import pyarrow as pa
 
         def arrow_type(name: str) -> pa.DataType:

@@ -49,7 +49,7 @@ def _advisory_lock(uri: str, settings: WarehouseSettings) -> Iterator[None]:
         yield
 
 
-def _refuse_older_layout(connection: "psycopg.Connection") -> None:
+def _refuse_older_layout(connection: psycopg.Connection) -> None:
     """Spark would migrate it unasked, which is for the catalog's owner to decide."""
     query = "SELECT bool_or(attname = 'iceberg_type') FROM pg_attribute WHERE attrelid = to_regclass('iceberg_tables')"
     if connection.execute(query).fetchone() == (False,):
@@ -59,7 +59,7 @@ def _refuse_older_layout(connection: "psycopg.Connection") -> None:
         )
 
 
-def connect(uri: str) -> "psycopg.Connection":
+def connect(uri: str) -> psycopg.Connection:
     import psycopg
 
     try:

@@ -29,7 +29,7 @@ from ewmodels.warehouse.tables.serving import DIM_TERM, FOR_BI
 
 OWNER = ("ew_loads", "warehouse")
 """The row of `ew_loads` that says which warehouse the copy follows."""
-Fingerprints = dict[tuple[str, str], str]
+type Fingerprints = dict[tuple[str, str], str]
 """By table and part."""
 
 
@@ -41,7 +41,7 @@ class Source:
     files: dict[tuple[str, str], list[InputFile]]
 
     @classmethod
-    def find(cls, settings: Settings) -> "Source":
+    def find(cls, settings: Settings) -> Source:
         reader, warehouse_id = Reader(settings), ""
         files: dict[tuple[str, str], list[InputFile]] = {}
         for table in FOR_BI:

@@ -60,7 +60,7 @@ class Reader:
         """The table as PyIceberg sees it now, if it has been created."""
         try:
             stored = self._catalog.load_table(f"{self._namespace}.{table.name}")
-        except (NoSuchTableError, NoSuchNamespaceError):
+        except NoSuchTableError, NoSuchNamespaceError:
             return None
         catalog.refuse_other_format(table.name, stored.properties)
         return stored

@@ -15,7 +15,7 @@ from ewmodels.warehouse.store import Warehouse
 
 STAMP_PROPERTY = "ewmodels.made-from"
 FEW_PARTITIONS = 3
-Stamp = dict[str, Any]
+type Stamp = dict[str, Any]
 
 
 @dataclass(frozen=True)

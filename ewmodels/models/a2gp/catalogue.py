@@ -26,7 +26,7 @@ COURSE_TRAITS = ("effect", "mean", "fail_rate", "withdrawal_rate", "passing_mean
 PEER_FEATURES = 4
 _ARRAYS = ("traits", "term_starts", "swings", "priors", "importance")
 
-PriorCourses = Mapping[str, Sequence[str]]
+type PriorCourses = Mapping[str, Sequence[str]]
 
 
 @dataclass(frozen=True)

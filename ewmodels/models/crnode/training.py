@@ -21,9 +21,9 @@ SEEDS = 3
 BATCH = 256
 CHECKPOINTS = 6
 
-Curve = list[dict[str, float]]
-Report = Callable[[str], None]
-Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
+type Curve = list[dict[str, float]]
+type Report = Callable[[str], None]
+type Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)

@@ -182,7 +182,7 @@ def _flatten(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, An
 def _parquet(path: Path, fields: Sequence[Field], source: SourceSettings, fix: str) -> Layout:
     try:
         stored = pyarrow.parquet.read_metadata(path).schema
-    except (pa.ArrowInvalid, OSError):
+    except pa.ArrowInvalid, OSError:
         raise UserError(f"{path} is not a whole Parquet file. Export or copy it again.") from None
     schema = stored.to_arrow_schema().remove_metadata()
     names = tuple(leaf.name for field in schema for leaf in field.flatten())

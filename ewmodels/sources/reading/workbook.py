@@ -26,7 +26,7 @@ def sheet_rows(path: Path, fields: Sequence[Field]) -> list[list[str]]:
     try:
         with warnings.catch_warnings(action="ignore"):
             book = openpyxl.load_workbook(path, read_only=True, data_only=True)
-    except (zipfile.BadZipFile, KeyError):
+    except zipfile.BadZipFile, KeyError:
         raise UserError(f"{path} is not a whole .xlsx workbook. Save it again, without a password.") from None
 
     def rows(sheet: Any, most: int | None = None) -> list[list[str]]:

@@ -18,7 +18,7 @@ from ewmodels.warehouse.store import conform
 from ewmodels.warehouse.tables.ingest import LMS_IDENTITIES
 from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, ENROLLMENTS, GRADES, TERMS
 
-Gradebooks = dict[str, tuple[Gradebook, Reconciled]]
+type Gradebooks = dict[str, tuple[Gradebook, Reconciled]]
 """By the name of the LMS's source."""
 
 

@@ -124,7 +124,7 @@ def _digest(file: SourceFile) -> str:
     try:
         with gzip.open(file.local) if file.local.suffix == ".gz" else file.local.open("rb") as content:
             return hashlib.file_digest(content, "sha256").hexdigest()
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except EOFError, gzip.BadGzipFile, zlib.error:
         raise UserError(
             f"{file.path} is not a whole gzip file: it is cut short or damaged. Download it again."
         ) from None

@@ -7,7 +7,7 @@ from pyspark.sql import SparkSession
 
 from ewmodels.runtime.threads import side_by_side
 
-Write = Callable[[], None]
+type Write = Callable[[], None]
 
 
 @dataclass
