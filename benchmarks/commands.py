@@ -12,7 +12,7 @@ from benchmarks.measure import ew, measured
 from benchmarks.university import on_the_eve
 from ewmodels.settings.site import load
 from ewmodels.warehouse.reader import Reader
-from tests.operations.servers import Airflow
+from tests.servers import Airflow
 
 HIGHEST = "select as_of, term_id, student_id from course_risk_current order by risk desc limit 10"
 

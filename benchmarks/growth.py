@@ -13,14 +13,15 @@ from pyspark.sql import functions as F
 
 from benchmarks.measure import ew
 from benchmarks.university import EVE, NIGHT, on_the_eve
+from ewmodels.academic import tables as inputs
+from ewmodels.ingest.records.submissions import NO_TERM, assignment_terms
+from ewmodels.ingest.tables import ACTIVITY_WINDOWS
+from ewmodels.risk.tables import COURSE_RISK
+from ewmodels.runs.run import open_run
 from ewmodels.runtime import session
 from ewmodels.settings.site import load
-from ewmodels.stages.ingest.submissions import NO_TERM, assignment_terms
-from ewmodels.stages.run import open_run
 from ewmodels.warehouse.stamps import Rewrite
 from ewmodels.warehouse.store import Warehouse
-from ewmodels.warehouse.tables import inputs
-from ewmodels.warehouse.tables.risk import COURSE_RISK
 
 TERM_DAYS = 182
 ROSTER = (inputs.COURSES, inputs.ENROLLMENTS, inputs.ASSIGNMENTS)
@@ -56,11 +57,11 @@ def history(site: Path) -> Path:
             rows = warehouse.read(table)
             rows = rows.where(F.col("start_date") < EVE) if table is inputs.TERMS else rows
             warehouse.append(table, earlier(rows).withColumn("final_score", 50 + 50 * F.rand(0)))
-        warehouse.append(inputs.ACTIVITY_WINDOWS, earlier(warehouse.read(inputs.ACTIVITY_WINDOWS).sample(0.01, 0)))
+        warehouse.append(ACTIVITY_WINDOWS, earlier(warehouse.read(ACTIVITY_WINDOWS).sample(0.01, 0)))
         nights = F.explode(F.sequence(F.lit(EVE - timedelta(69)), F.lit(EVE + timedelta(30))))
         warehouse.append(COURSE_RISK, earlier(warehouse.read(COURSE_RISK).limit(100).withColumn("as_of", nights)))
         work = earlier(warehouse.read(inputs.SUBMISSIONS))
-        warehouse.writer(inputs.SUBMISSIONS, work).option("distribution-mode", "none").append()
+        warehouse.append(inputs.SUBMISSIONS, work, laid_out=True)
         stamp_as_filed(warehouse)
     session.stop()
     # The derived tables catch up with those nights once.
@@ -74,9 +75,9 @@ def tenfold(site: Path) -> Path:
     shutil.rmtree(exports, ignore_errors=True)
     with open_run(load(site), "benchmark") as run:
         warehouse = run.warehouse
-        for table in (*ROSTER, inputs.STUDENTS, COURSE_RISK, inputs.SUBMISSIONS, inputs.ACTIVITY_WINDOWS):
+        for table in (*ROSTER, inputs.STUDENTS, COURSE_RISK, inputs.SUBMISSIONS, ACTIVITY_WINDOWS):
             rows = copies(warehouse.read(table), 1, ids)
-            warehouse.writer(table, rows).option("distribution-mode", "none").append()
+            warehouse.append(table, rows, laid_out=True)
         stamp_as_filed(warehouse)
         for name in ("enrollments.parquet", "submissions.parquet", f"events/{EVE}.parquet"):
             rows = copies(run.spark.read.parquet(str(site / "exports" / name)), 0, ids)

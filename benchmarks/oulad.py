@@ -8,7 +8,7 @@ from datetime import date, timedelta
 from pathlib import Path
 
 from benchmarks.measure import ew
-from ewmodels.evaluation.backtest import Backtest
+from ewmodels.modelling.harness import Backtest
 from ewmodels.settings.site import load
 from ewmodels.warehouse.reader import Reader
 

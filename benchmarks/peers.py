@@ -4,9 +4,9 @@ import torch
 from torch import Tensor
 
 from benchmarks.measure import SECONDS, timed
-from ewmodels.models.a2gp.catalogue import PEERS
-from ewmodels.models.a2gp.peers import PeerGraph, similarity
-from ewmodels.models.a2gp.transcripts import PRIOR_COURSES
+from ewmodels.grades.a2gp.catalogue import PEERS
+from ewmodels.grades.a2gp.peers import PeerGraph, similarity
+from ewmodels.grades.a2gp.transcripts import PRIOR_COURSES
 
 LINKS = 12
 MOST_DENSE = 32_000

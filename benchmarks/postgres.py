@@ -16,15 +16,15 @@ from pathlib import Path
 
 from pyspark.sql import functions as F
 
-from ewmodels.models.risk_inputs import FACTORS
+from ewmodels.academic import tables as inputs
+from ewmodels.risk.inputs import FACTORS
+from ewmodels.risk.tables import COURSE_RISK, RISK_REASONS
+from ewmodels.runs.run import Run, open_run
+from ewmodels.serving.postgres import copy as postgres
+from ewmodels.serving.publish.stage import publish
 from ewmodels.settings.serving import PASSWORD_VARIABLE
 from ewmodels.settings.site import Settings, parse
-from ewmodels.stages.publish import publish
-from ewmodels.stages.run import Run, open_run
-from ewmodels.warehouse import postgres
 from ewmodels.warehouse.reader import Reader
-from ewmodels.warehouse.tables import inputs
-from ewmodels.warehouse.tables.risk import COURSE_RISK, RISK_REASONS
 from tests.conftest import Postgres
 
 NIGHTS = [date(2025, 10, 1) + timedelta(n) for n in range(4)]
@@ -36,10 +36,10 @@ def seconds(work: Callable[..., object], *arguments: object) -> float:
     return time.perf_counter() - started
 
 
-def write_night(run: Run, night: date, enrolments: int) -> None:
+def write_night(run: Run, night: date, enrollments: int) -> None:
     """Four courses a student, 50 students a course, and inputs that are all delivered again each night."""
-    warehouse, courses = run.warehouse, max(enrolments // 50, 4)
-    roster = run.spark.range(enrolments).selectExpr(
+    warehouse, courses = run.warehouse, max(enrollments // 50, 4)
+    roster = run.spark.range(enrollments).selectExpr(
         "format_string('S%07d', id div 4) as student_id",
         f"format_string('COURSE%04d-2025FA', id % {courses}) as course_id",
         "'2025FA' as term_id",
@@ -68,7 +68,7 @@ def compare_with_inserts(server: Postgres, settings: Settings) -> None:
     """The largest table's night, into empty tables with the same key."""
     rows = Reader(settings).query("from risk_reasons where as_of = ?", [NIGHTS[-1]])
     values = list(zip(*rows.select(RISK_REASONS.names).to_pydict().values(), strict=True))
-    files = postgres.Source.find(settings).files["risk_reasons", str(NIGHTS[-1])]
+    files = postgres.WarehouseFiles.find(settings).files["risk_reasons", str(NIGHTS[-1])]
     with server.connect() as connection:
         for schema in ("copied", "inserted"):
             connection.execute(f"CREATE SCHEMA {schema}")
@@ -84,8 +84,8 @@ def compare_with_inserts(server: Postgres, settings: Settings) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--enrolments", type=int, default=100_000)
-    enrolments = parser.parse_args().enrolments
+    parser.add_argument("--enrollments", type=int, default=100_000)
+    enrollments = parser.parse_args().enrollments
     server = Postgres()
     server.start()
     os.environ[PASSWORD_VARIABLE] = server.password
@@ -95,7 +95,7 @@ def main() -> None:
             plain, copied = parse({}, file), parse({"postgres": {"url": server.url()}}, file)
             with open_run(plain, "benchmark") as run:
                 for night in NIGHTS:
-                    write_night(run, night, enrolments)
+                    write_night(run, night, enrollments)
                     derived = seconds(publish, run)
                     loaded = seconds(lambda: print(postgres.load(copied)))
                     print(f"{night}: {derived:.1f} s to Iceberg, {loaded:.1f} s to PostgreSQL", flush=True)

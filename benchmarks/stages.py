@@ -16,19 +16,19 @@ from pyspark.sql import functions as F
 from benchmarks.measure import SECONDS, timed
 from benchmarks.straightforward import bucket, default_spark
 from benchmarks.training import SEQUENCES, compare_training
-from ewmodels.features.cuts import nightly_cuts
-from ewmodels.features.enrolment import explained_rows
-from ewmodels.features.windows import activity_windows
-from ewmodels.models.crnode.model import RiskModel
-from ewmodels.models.risk_rows import RiskRows
-from ewmodels.models.shapley import explain
+from ewmodels.academic.roster import nightly_cuts
+from ewmodels.ingest.events.windows import activity_windows
+from ewmodels.ingest.tables import ACTIVITY_WINDOWS
+from ewmodels.modelling import registry
+from ewmodels.risk.contributions import explain
+from ewmodels.risk.crnode.model import RiskModel
+from ewmodels.risk.data import RiskData
+from ewmodels.risk.features.assembly import explained_rows
+from ewmodels.risk.rows import RiskRows
+from ewmodels.risk.udf import StoredModel, scored
+from ewmodels.runs.run import open_run
 from ewmodels.runtime import session
-from ewmodels.scoring.risk_udf import StoredModel, scored
 from ewmodels.settings.site import load
-from ewmodels.stages.risk_features import RiskData
-from ewmodels.stages.run import open_run
-from ewmodels.warehouse import model_store
-from ewmodels.warehouse.tables.inputs import ACTIVITY_WINDOWS
 
 EXPLAINED_ROWS = 10_000
 SHAP_ROWS = 200
@@ -46,8 +46,8 @@ def product(site: Path, as_of: date) -> None:
             discard(activity_windows(events, settings.zone))
         with timed("validate"):
             run.check(run.warehouse.read(ACTIVITY_WINDOWS), ACTIVITY_WINDOWS)
-        version = model_store.versions(run.warehouse, "risk")[-1].model_version
-        config, weights = model_store.load(run.warehouse, version)
+        version = registry.versions(run.warehouse, "risk")[-1].model_version
+        config, weights = registry.load(run.warehouse, version)
         with timed("score"):
             data = RiskData(run)
             rows = explained_rows(data.features(data.sized(nightly_cuts(data.calendar, [as_of]))))

@@ -15,7 +15,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
 from benchmarks.measure import SECONDS, timed
-from ewmodels.models.crnode.network import CRNode
+from ewmodels.risk.crnode.network import CRNode
 
 KEY = ["student_id", "course_id"]
 
@@ -68,7 +68,7 @@ def work_totals(spark: SparkSession, exports: Path, as_of: str) -> DataFrame:
 def score(windows: DataFrame, totals: DataFrame) -> DataFrame:
     network = CRNode(11).eval()
 
-    def one_enrolment(rows: pd.DataFrame) -> pd.DataFrame:
+    def one_enrollment(rows: pd.DataFrame) -> pd.DataFrame:
         rows = rows.sort_values("window_start")
         first = rows.iloc[0]
         hours = (rows["window_start"].to_numpy() - first["window_start"]) / 3600
@@ -95,7 +95,7 @@ def score(windows: DataFrame, totals: DataFrame) -> DataFrame:
     return (
         windows.join(totals, KEY)
         .groupBy(*KEY)
-        .applyInPandas(one_enrolment, "student_id string, course_id string, risk double")
+        .applyInPandas(one_enrollment, "student_id string, course_id string, risk double")
     )
 
 

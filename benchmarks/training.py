@@ -7,12 +7,11 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.measure import SECONDS, timed
-from ewmodels.models.crnode.model import RiskModel
-from ewmodels.models.crnode.network import CRNode
-from ewmodels.models.crnode.scaling import Scaling
-from ewmodels.models.crnode.training import VALIDATION_SHARE, Examples, held_out, paper_recipe, train
-from ewmodels.models.risk_rows import RiskRows
-from ewmodels.progress import say
+from ewmodels.risk.crnode.model import RiskModel
+from ewmodels.risk.crnode.network import CRNode
+from ewmodels.risk.crnode.scaling import Scaling
+from ewmodels.risk.crnode.training import VALIDATION_SHARE, Examples, held_out, paper_recipe, train
+from ewmodels.risk.rows import RiskRows
 from ewmodels.simulator import PAPER, PASS_MARK, simulate
 
 SEQUENCES = 68_444
@@ -35,6 +34,6 @@ def compare_training(examples: pa.Table) -> None:
     with timed("paper's loop"):
         scaling = Scaling.fit(rows[~validating], "extended")
         network = CRNode(len(scaling.names))
-        paper_recipe(network, *(Examples.of(rows[p], failed[p], scaling) for p in (~validating, validating)), say)
+        paper_recipe(network, *(Examples.of(rows[p], failed[p], scaling) for p in (~validating, validating)), print)
     for name, model in (("auc", own), ("paper auc", RiskModel(scaling, [network.eval()]))):
         SECONDS[name] = roc_auc_score(failed[validating], model.risk(rows[validating]))

@@ -62,18 +62,16 @@ def give_a_model(site: Path) -> None:
 
 
 def _copy_model(site: Path, other: Path) -> None:
+    from ewmodels.modelling import registry
+    from ewmodels.runs.run import open_run
     from ewmodels.settings.site import load
-    from ewmodels.stages.run import open_run
-    from ewmodels.warehouse import model_store
 
     with open_run(load(other), "read a model") as run:
-        version = model_store.versions(run.warehouse, "risk")[-1]
-        config, weights = model_store.load(run.warehouse, version.model_version)
+        version = registry.versions(run.warehouse, "risk")[-1]
+        config, weights = registry.load(run.warehouse, version.model_version)
     with open_run(load(site), "copy a model") as run:
         known = {"outcomes_through": version.outcomes_through, "terms": version.terms, "note": version.note}
-        model_store.save(
-            run.warehouse, kind="risk", config=config, weights=weights, promote=True, run_id=run.id, **known
-        )
+        registry.save(run.warehouse, kind="risk", config=config, weights=weights, promote=True, run_id=run.id, **known)
 
 
 if __name__ == "__main__":

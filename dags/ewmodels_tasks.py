@@ -21,8 +21,8 @@ def _site() -> dict[str, Any]:
     if handed_over.exists():
         return json.loads(handed_over.read_text())
     # Straight from a checkout, Airflow shares its environment with ewmodels.
+    from ewmodels.airflow.schedule import description
     from ewmodels.settings.site import load, parse
-    from ewmodels.stages.schedule import description
 
     return description(load() if os.environ.get("EW_CONFIG") else parse({}, Path("ew.toml").resolve()))
 
@@ -100,10 +100,10 @@ def as_of(context: Any) -> str:
 
 
 def ask(question: str, *arguments: str) -> Any:
-    """Call a function of `ewmodels.stages.schedule` in the site's Python."""
+    """Call a function of `ewmodels.airflow.schedule` in the site's Python."""
     # Never the operator's `env_vars`: on YARN and Kubernetes those become command-line arguments.
     os.environ.update({name: Connection.get(source).password or "" for name, source in SITE["passwords"].items()})
-    command = [SITE["python"], "-m", "ewmodels.stages.schedule", SITE["config"], question, *arguments]
+    command = [SITE["python"], "-m", "ewmodels.airflow.schedule", SITE["config"], question, *arguments]
     answer = subprocess.run(command, capture_output=True, text=True)
     if answer.returncode:
         raise (AirflowFailException if answer.returncode == BAD_INPUT else RuntimeError)(answer.stderr)

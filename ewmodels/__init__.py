@@ -1,1 +1,6 @@
-"""Nightly early-warning scores for a university's data warehouse."""
+"""Nightly early-warning scores for a university's data warehouse. Start with `Site.open`."""
+
+from ewmodels.errors import Busy, CheckFailed, Unavailable, UserError
+from ewmodels.site import Site
+
+__all__ = ["Busy", "CheckFailed", "Site", "Unavailable", "UserError"]

@@ -17,10 +17,10 @@ from pathlib import Path
 from pyspark import SparkContext
 
 import tests.conftest  # noqa: F401 - its JVM options suit many small jobs
-from ewmodels.warehouse.reader import Reader
-from ewmodels.warehouse.tables import all_tables
-from tests.operations.campus import FIRST_NIGHT, SECOND_NIGHT, STUDENTS, Campus
-from tests.operations.kills import EW, dying_at
+from ewmodels.warehouse.declaration import all_tables
+from ewmodels.warehouse.iceberg.files import IcebergFiles
+from tests.campus import FIRST_NIGHT, SECOND_NIGHT, STUDENTS, Campus
+from tests.kills import EW, dying_at
 
 JOBS = (["ingest"], ["score", "--as-of", SECOND_NIGHT], ["publish"])
 SMALL = """
@@ -41,8 +41,8 @@ def before_second_night(folder):
 
 
 def versions(site):
-    reader = Reader(site.settings)
-    stored = {name: reader.stored(table) for name, table in all_tables().items()}
+    files = IcebergFiles(site.settings)
+    stored = {name: files.load(table) for name, table in all_tables().items()}
     return {name: t.metadata.last_updated_ms for name, t in stored.items() if t and t.current_snapshot()}
 
 

@@ -14,16 +14,16 @@ import sys
 from contextlib import ExitStack
 from pathlib import Path
 
+from ewmodels.airflow.schedule import launch
+from ewmodels.modelling.tables import MODEL_FILES, MODELS
+from ewmodels.runs.run import open_run
 from ewmodels.runtime.conf import JAVA_25_OPTIONS, launch_environment
 from ewmodels.runtime.jars import FOR_JAVA_25, jar, spark_home
 from ewmodels.simulator import PASS_MARK, TIMEZONE, TINY, simulate, write_tables
-from ewmodels.stages.run import open_run
-from ewmodels.stages.schedule import launch
 from ewmodels.warehouse.reader import Reader
-from ewmodels.warehouse.tables.operations import MODEL_FILES, MODELS
-from tests.operations import servers
-from tests.operations.kills import EW, process_group
-from tests.sites import Site
+from tests import servers
+from tests.kills import EW, process_group
+from tests.sites import SiteFolder
 
 # This cluster is on Java 25, so it gives its own processes what Spark 4.1 lacks there, as an administrator would.
 HADOOP, JAVA_OPTIONS = os.pathsep.join(str(jar(artifact)) for artifact in FOR_JAVA_25), " ".join(JAVA_25_OPTIONS)
@@ -88,7 +88,7 @@ def submit(site, master, job, *arguments, scratch, on_line=lambda line: None):
 
 
 def new_site(folder, exports, settings=""):
-    site = Site(folder)
+    site = SiteFolder(folder)
     source = f'sources.tables = {{kind = "tables", path = "{exports}"}}\n'
     (folder / "ew.toml").write_text(SETTINGS + source + settings)
     return site
@@ -115,7 +115,7 @@ def main(folder):
             subprocess.run([EW, "--config", site.folder, "models", "promote", version], check=True)
 
         def lose_a_worker(line):
-            if "built and checked features" in line:
+            if "building and checking features" in line:
                 os.killpg(workers[0].pid, signal.SIGKILL)
                 print("== killed worker 1, which held part of those features")
 

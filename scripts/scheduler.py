@@ -19,9 +19,9 @@ from zoneinfo import ZoneInfo
 
 from playwright.sync_api import sync_playwright
 
-from tests.operations import servers
-from tests.operations.campus import STUDENTS, Campus
-from tests.operations.kills import process_group
+from tests import servers
+from tests.campus import STUDENTS, Campus
+from tests.kills import process_group
 
 PATIENCE = 3600
 mails = []

@@ -11,7 +11,9 @@ import pytest
 
 from ewmodels.runtime import session
 from ewmodels.settings.site import parse
-from tests.sites import Site
+from tests.campus import FIRST_NIGHT, Campus
+from tests.college import College
+from tests.sites import SHARED, SiteFolder
 
 # Tests run many small jobs, for which quick compilation beats good compilation.
 os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=400m")
@@ -25,7 +27,43 @@ def spark():
 
 @pytest.fixture
 def site(spark, tmp_path):
-    return Site(tmp_path)
+    return SiteFolder(tmp_path)
+
+
+@pytest.fixture(autouse=True)
+def shared_sites_stay_as_they_are():
+    """Keeps each test independent of those before it."""
+    yield
+    for site, before in SHARED.items():
+        SHARED[site] = site.state()
+        assert SHARED[site] == before, f"the test changed the shared site {site.folder.name}; use `copy_to`"
+
+
+@pytest.fixture(scope="session")
+def first_night(spark, tmp_path_factory):
+    campus = Campus(tmp_path_factory.mktemp("first-night")).found()
+    campus.ew("run", "--as-of", FIRST_NIGHT)
+    return campus.shared()
+
+
+@pytest.fixture
+def campus(first_night, tmp_path):
+    """A copy of a site that has published its first night."""
+    return first_night.copy_to(tmp_path / "campus")
+
+
+@pytest.fixture(scope="session")
+def college(spark, tmp_path_factory):
+    """Five students, published, with one snapshot."""
+    site = College(tmp_path_factory.mktemp("college")).fill()
+    site.ew("publish")
+    site.ew("snapshot", "create", "census", "--term", "2025FA", "--as-of", "2025-10-12")
+    return site.shared()
+
+
+@pytest.fixture
+def own_college(college, tmp_path):
+    return college.copy_to(tmp_path / "college")
 
 
 @pytest.fixture(scope="session")

@@ -3,11 +3,14 @@
 import contextlib
 import io
 import json
+import shutil
 import textwrap
 from dataclasses import dataclass
 
 from ewmodels.cli.main import main
 from ewmodels.settings.site import load
+
+SHARED = {}
 
 
 @dataclass
@@ -17,7 +20,7 @@ class Outcome:
     err: str
 
 
-class Site:
+class SiteFolder:
     def __init__(self, folder):
         self.folder = folder
         self.exports = folder / "exports"
@@ -26,6 +29,25 @@ class Site:
     @property
     def settings(self):
         return load(self.folder)
+
+    def copy_to(self, folder):
+        """Return a copy that a test may change, with exports of its own."""
+        shutil.copytree(self.folder, folder, dirs_exist_ok=True)
+        settings = folder / "ew.toml"
+        settings.write_text(settings.read_text().replace(str(self.folder), str(folder)))
+        copy = type(self)(folder)
+        copy.ew("relocate")
+        return copy
+
+    def shared(self):
+        """Declare that several tests use this site. A test that then changes it fails."""
+        SHARED[self] = self.state()
+        return self
+
+    def state(self):
+        """Return the size and time of every file. Reports are left out, since no test reads another's."""
+        files = (file for file in self.folder.rglob("*") if file.is_file() and file.parent.name != "reports")
+        return {file: (file.stat().st_size, file.stat().st_mtime_ns) for file in files}
 
     def write(self, name, text):
         file = self.exports / name

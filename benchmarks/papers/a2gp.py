@@ -13,15 +13,16 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.papers import a2gp_models as paper
-from ewmodels.evaluation.backtest import FEWEST_ROWS, Backtest
-from ewmodels.evaluation.grade_contenders import GradeContenders
-from ewmodels.models.a2gp.layers import VARIANCE_FLOOR
-from ewmodels.reports import card_plots, card_tables
-from ewmodels.reports.card import Card, Plot, Section
+from ewmodels.grades.a2gp.layers import VARIANCE_FLOOR
+from ewmodels.grades.backtest import Split, forward_split
+from ewmodels.grades.contenders import GradeContenders
+from ewmodels.grades.data import find_term, read_calendar
+from ewmodels.modelling.cards import plots as card_plots
+from ewmodels.modelling.cards import tables as card_tables
+from ewmodels.modelling.cards.card import Card, Plot, Section
+from ewmodels.modelling.harness import FEWEST_ROWS, Backtest
+from ewmodels.runs.run import open_run
 from ewmodels.settings.site import load
-from ewmodels.stages.backtest_grades import Split, forward_split
-from ewmodels.stages.grade_matrices import find_term, read_calendar
-from ewmodels.stages.run import open_run
 
 COURSES = 17
 MOST_STUDENTS = 3_000  # The paper's graph is dense.

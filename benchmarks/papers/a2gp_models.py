@@ -9,11 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.svm import SVR
 from torch import Tensor, nn
 
-from ewmodels.evaluation.grade_contenders import Coming, Past
-from ewmodels.models.a2gp import layers
-from ewmodels.models.a2gp.catalogue import first_attempts
-from ewmodels.models.a2gp.peers import similarity
-from ewmodels.models.a2gp.transcripts import PRIOR_COURSES, Transcripts
+from ewmodels.grades.a2gp import layers
+from ewmodels.grades.a2gp.catalogue import first_attempts
+from ewmodels.grades.a2gp.peers import similarity
+from ewmodels.grades.a2gp.transcripts import PRIOR_COURSES, Transcripts
+from ewmodels.grades.contenders import Coming, Past
 
 SEMESTERS = 10
 HIDDEN, BATCH, STEPS, LEARNING_RATE = 16, 32, 500, 8e-4

@@ -13,19 +13,21 @@ import pandas as pd
 from sklearn.model_selection import train_test_split
 
 from benchmarks.papers.crnode_models import SETTINGS, ablations, baselines, crnode
-from ewmodels.evaluation.backtest import Backtest
-from ewmodels.evaluation.labelled import Labelled
-from ewmodels.evaluation.risk_contenders import CR_NODE
-from ewmodels.features.cuts import cuts_on_day
-from ewmodels.features.windows import SLOT_SECONDS
-from ewmodels.models.crnode.sequence import FEWEST_IN_PAPER, windows
-from ewmodels.reports import card_plots, card_tables, text
-from ewmodels.reports.card import Card, Plot, Section, Table
+from ewmodels import text
+from ewmodels.ingest.events.windows import SLOT_SECONDS
+from ewmodels.modelling.cards import plots as card_plots
+from ewmodels.modelling.cards import tables as card_tables
+from ewmodels.modelling.cards.card import Card, Plot, Section, Table
+from ewmodels.modelling.harness import Backtest
+from ewmodels.risk.contenders import CR_NODE
+from ewmodels.risk.crnode.sequence import FEWEST_IN_PAPER, windows
+from ewmodels.risk.data import RiskData
+from ewmodels.risk.examples import LabelledExamples
+from ewmodels.risk.features.cuts import cuts_on_day
+from ewmodels.risk.past_terms import PAPER_DAY, collect
+from ewmodels.runs.run import open_run
 from ewmodels.runtime import session
 from ewmodels.settings.site import load
-from ewmodels.stages.risk_examples import PAPER_DAY, collect
-from ewmodels.stages.risk_features import RiskData
-from ewmodels.stages.run import open_run
 
 MEASURES = ("accuracy", "macro_f1", "f1", "precision", "recall", "auc")
 WHOLE_COURSE = "CR-NODE, static inputs of the whole course"
@@ -33,7 +35,7 @@ PROFILE = ("current_score", "views", "engagement_variability", "completion_rate"
 WEEKLY = {"Page views": 0, "Scored submissions": 1, "Late submissions": 2}
 
 
-def sequences(site: Path, oulad: Path) -> tuple[Labelled, Labelled]:
+def sequences(site: Path, oulad: Path) -> tuple[LabelledExamples, LabelledExamples]:
     """The same enrolments twice: cut at day 70, and with static inputs taken at the course's end."""
     settings = load(site)
     with open_run(settings, "reproduce CR-NODE") as run:
@@ -49,12 +51,12 @@ def sequences(site: Path, oulad: Path) -> tuple[Labelled, Labelled]:
     # OULAD has no time of day, so a day with clicks is one slot.
     active_days = found.rows.column("total_activity_time") / SLOT_SECONDS
     early = found.where((found.about["day"] == PAPER_DAY) & (active_days >= FEWEST_IN_PAPER))
-    late = found.where((found.about["day"] > PAPER_DAY) & found.about["enrolment"].isin(early.about["enrolment"]))
-    early = early.where(early.about["enrolment"].isin(late.about["enrolment"]))
+    late = found.where((found.about["day"] > PAPER_DAY) & found.about["enrollment"].isin(early.about["enrollment"]))
+    early = early.where(early.about["enrollment"].isin(late.about["enrollment"]))
     return early, replace(early, rows=replace(early.rows, inputs=late.rows.inputs))
 
 
-def weekly_behaviour(cohort: Labelled) -> list[Plot]:
+def weekly_behaviour(cohort: LabelledExamples) -> list[Plot]:
     values, counts = windows(cohort.rows)
     values[:, 1] = values[:, 1] > 0
     failed = cohort.column("failed")
@@ -67,7 +69,7 @@ def weekly_behaviour(cohort: Labelled) -> list[Plot]:
     return plots
 
 
-def errors(tested: Backtest, test: Labelled) -> Section:
+def errors(tested: Backtest, test: LabelledExamples) -> Section:
     forecast, failed = tested.forecasts[CR_NODE], test.about["failed"]
     confidence = pd.cut(
         np.maximum(forecast["probability"], 1 - forecast["probability"]), np.linspace(0.5, 1, 6).round(1)

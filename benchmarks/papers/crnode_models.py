@@ -11,20 +11,20 @@ from sklearn.linear_model import LogisticRegression
 from torch import nn
 from xgboost import XGBClassifier
 
-from ewmodels.evaluation.labelled import Labelled
-from ewmodels.evaluation.risk_contenders import Contender, fit_crnode
-from ewmodels.models.calibration import sigmoid
-from ewmodels.models.crnode import training
-from ewmodels.models.crnode.network import LATENT, OBSERVED, focal_loss
-from ewmodels.models.crnode.scaling import Scaling
-from ewmodels.models.risk_inputs import PAPER_INPUTS
+from ewmodels.modelling.calibration import sigmoid
+from ewmodels.risk.contenders import Contender, fit_crnode
+from ewmodels.risk.crnode import training
+from ewmodels.risk.crnode.network import LATENT, OBSERVED, focal_loss
+from ewmodels.risk.crnode.scaling import Scaling
+from ewmodels.risk.examples import LabelledExamples
+from ewmodels.risk.inputs import PAPER_INPUTS
 from ewmodels.settings.risk import RiskSettings
 
 SETTINGS = RiskSettings(inputs="paper")
 BASELINE_INPUTS, COMPLETION_INPUTS = PAPER_INPUTS[:8], PAPER_INPUTS[8:]
 
 
-def crnode(train: Labelled, test: Labelled, names: tuple[str, ...] = PAPER_INPUTS) -> pd.DataFrame:
+def crnode(train: LabelledExamples, test: LabelledExamples, names: tuple[str, ...] = PAPER_INPUTS) -> pd.DataFrame:
     """The paper's figures are those of the classifier head."""
     return _forecast(sigmoid(fit_crnode(train, SETTINGS, names).logits(test.rows)[0]))
 
@@ -74,7 +74,7 @@ class Lstm(nn.Module):
         return logits, logits[:, 0] - logits[:, 1]
 
 
-def _lstm(train: Labelled, test: Labelled) -> pd.DataFrame:
+def _lstm(train: LabelledExamples, test: LabelledExamples) -> pd.DataFrame:
     validating = training.held_out(train.column("student"), training.VALIDATION_SHARE, SETTINGS.seed)
     scaling = Scaling.fit(train.rows[~validating], "paper")
     parts = (train.where(~validating), train.where(validating), test)
@@ -88,7 +88,7 @@ def _lstm(train: Labelled, test: Labelled) -> pd.DataFrame:
         return _forecast(network.eval()(tested.sequence, tested.mask, tested.static)[1].sigmoid().numpy())
 
 
-def _static(estimator: Any, train: Labelled, test: Labelled) -> pd.DataFrame:
+def _static(estimator: Any, train: LabelledExamples, test: LabelledExamples) -> pd.DataFrame:
     scaling = Scaling.fit(train.rows, "paper")
     estimator.fit(scaling.static(train.rows).numpy(), train.column("failed"))
     return _forecast(estimator.predict_proba(scaling.static(test.rows).numpy())[:, 1])

@@ -6,6 +6,7 @@ It reads the sources and writes nothing. The exit code is 2 if something must be
 import argparse
 
 from ewmodels.errors import UserError
+from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,15 +14,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from ewmodels.settings.site import load
-
-    settings = load(args.config)
-    from ewmodels.progress import step
-    from ewmodels.runtime import session
-    from ewmodels.stages.check import survey
-
-    spark = session.start(settings)
-    with step("read the sources"):
-        findings = survey(settings, spark)
+    findings = Site.open(args.config).check()
     print(findings)
     return UserError.exit_code if findings.blocking else 0

@@ -6,6 +6,9 @@ from datetime import timedelta
 from pathlib import Path
 
 from ewmodels.errors import UserError
+from ewmodels.modelling.kinds import KINDS
+from ewmodels.progress import step
+from ewmodels.site import Site
 
 NIGHTS = 8
 HIGHEST_RISKS = """
@@ -24,56 +27,37 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.cli.init import create_site
-    from ewmodels.progress import step
-    from ewmodels.settings.site import load
+    from ewmodels.cli.output import write_table
     from ewmodels.simulator import PASS_MARK, TIMEZONE, Size, simulate, write_tables
     from ewmodels.simulator.canvas import write_canvas
 
     size = Size(students=300, catalogue=30, departments=4, terms=3, weeks=12, load=(3, 4), views_a_session=2.5)
     folder, college = args.folder, simulate(size, seed=0)
     if not (folder / "ew.toml").exists() and not any(folder.glob("*")):
-        with step("simulated a college"):
+        with step("simulating a college"):
             write_canvas(college, folder / "canvas", before=college.today, log_days=None, format="parquet")
             write_tables(college, folder / "registrar", before=college.today, only=("terms", "grades", "students"))
         sources = {"canvas": {"kind": "canvas", "path": "canvas"}, "registrar": {"kind": "tables", "path": "registrar"}}
         grades = {"max": 100, "pass_mark": PASS_MARK}
         # So small a college is done before the JVM's optimising compiler pays off.
         spark = {"conf": {"spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=300m"}}
-        create_site(
+        Site.create(
             folder, {"timezone": TIMEZONE, "simulated": True, "sources": sources, "grades": grades, "spark": spark}
         )
-    if not (folder / "ew.toml").exists() or not (settings := load(folder)).simulated:
+    if not (folder / "ew.toml").exists() or not (site := Site.open(folder)).settings.simulated:
         raise UserError(f"{folder} already holds something else. Name a new folder: ew demo DIR")
 
-    from ewmodels.reports import term_report
-    from ewmodels.reports.text import write_table
-    from ewmodels.stages import train_grades, train_risk
-    from ewmodels.stages.forecast import refresh
-    from ewmodels.stages.ingest import ingest
-    from ewmodels.stages.publish import publish
-    from ewmodels.stages.run import open_run
-    from ewmodels.stages.score import score
-    from ewmodels.warehouse.reader import Reader
-
     today = college.today
-    with open_run(settings, "run", today) as run:
-        ingest(run)
-        train_risk.train(run, today, None)
-        train_grades.train(run, today, None)
-        score(run, [today - timedelta(n) for n in reversed(range(NIGHTS))])
-        refresh(run, today)
-        publish(run, today)
-
-    reader = Reader(settings)
+    site.ingest()
+    for kind in KINDS:
+        site.train(kind, today)
+    site.run(today - timedelta(NIGHTS - 1), until=today)
     for title, query in (
         (f"Highest risks on {today}", HIGHEST_RISKS),
         ("Next term's weakest forecasts", LOWEST_FORECASTS),
     ):
         print(f"\n{title} (simulated students)")
-        write_table(reader.stream(query), sys.stdout)
-    student = reader.records(HIGHEST_RISKS)[0]["student_id"]
-    page = settings.report_file(college.terms[-1].term_id)
-    term_report.write(term_report.gather(settings, None, None, None), page)
-    print(f"\nOpen the term's report: {page}")
+        write_table(site.stream(query), sys.stdout)
+    student = site.sql(HIGHEST_RISKS)["student_id"][0]
+    print(f"\nOpen the term's report: {site.report().file}")
     print(f"Next: cd {folder}, then `ew explain {student}` or `ew sql 'show tables'`.")

@@ -7,7 +7,15 @@ import argparse
 import sys
 
 from ewmodels.errors import UserError
-from ewmodels.progress import say
+from ewmodels.progress import log
+from ewmodels.site import Site
+
+BEYOND_REACH = """Beyond the reach of this command:
+  - the source exports and systems (the student is kept out whenever they are read again)
+  - exported snapshots, HTML reports, and the extracts and caches of BI tools
+  - trained weights, which hold no id and learned from the student until you train again
+  - backups, and PostgreSQL's write-ahead log and free space until it reuses them
+Course and department totals that were already published still count the student."""
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,29 +25,24 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.reports.text import table
-    from ewmodels.settings.site import load
-    from ewmodels.warehouse.reader import Reader
-    from ewmodels.warehouse.tables import all_tables
-
-    settings = load(args.config)
+    site = Site.open(args.config)
     student = (sys.stdin.readline() if args.student == "-" else args.student).strip()
-    if not student:
-        raise UserError("The student's id is empty. Give it as it stands in `student_id`.")
-    reader = Reader(settings)
-    if not args.yes:
-        names = [name for name, declared in all_tables().items() if "student_id" in declared.names]
-        counts = [reader.records(f"select count(*) n from {name} where student_id = ?", [student]) for name in names]
-        found = [(name, count[0]["n"]) for name, count in zip(names, counts, strict=True) if count[0]["n"]]
-        say(table(["table", "rows"], found) if found else "No table has that id as a `student_id`.")
-        if not sys.stdin.isatty():
-            raise UserError("Nothing was erased. Erasure cannot be undone; give --yes to go ahead.")
-        say("Erasure cannot be undone. Type `erase` to go ahead:")
-        if sys.stdin.readline().strip() != "erase":
-            raise UserError("Nothing was erased.")
+    if student and not args.yes:
+        _ask_first(site, student)
+    site.erase(student, args.even_if_absent)
+    print(BEYOND_REACH)
 
-    from ewmodels.stages.erase import erase
-    from ewmodels.stages.run import open_run
 
-    with open_run(settings, "erase") as run:
-        erase(run, student, args.even_if_absent)
+def _ask_first(site: Site, student: str) -> None:
+    from ewmodels.text import table
+    from ewmodels.warehouse.declaration import all_tables
+
+    names = sorted(name for name, declared in all_tables().items() if "student_id" in declared.names)
+    counts = " union all ".join(f"select '{name}', count(*) as n from {name} where student_id = $1" for name in names)
+    found = site.sql(f"from ({counts}) where n > 0 order by 1", [student]).to_numpy().tolist()
+    log.info(table(["table", "rows"], found) if found else "No table has that id as a `student_id`.")
+    if not sys.stdin.isatty():
+        raise UserError("Nothing was erased. Erasure cannot be undone; give --yes to go ahead.")
+    log.info("Erasure cannot be undone. Type `erase` to go ahead:")
+    if sys.stdin.readline().strip() != "erase":
+        raise UserError("Nothing was erased.")

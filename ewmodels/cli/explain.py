@@ -4,6 +4,7 @@ import argparse
 import json
 
 from ewmodels.cli.options import day
+from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,13 +15,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.reports.explanation import story, tell
-    from ewmodels.settings.site import load
-    from ewmodels.warehouse.reader import Reader
+    from ewmodels.serving.reports.explanation import tell
 
-    settings = load(args.config)
-    found = story(Reader(settings), args.student.strip(), args.as_of)
+    found = Site.open(args.config).explain(args.student, args.as_of)
     if args.format == "json":
-        print(json.dumps(found | {"simulated": settings.simulated}, default=str, ensure_ascii=False, indent=2))
+        print(json.dumps(found, default=str, ensure_ascii=False, indent=2))
     else:
-        print("(A simulated student.)\n" * settings.simulated + tell(found, args.all_inputs))
+        print("(A simulated student.)\n" * found["simulated"] + tell(found, args.all_inputs))

@@ -3,6 +3,7 @@
 import argparse
 
 from ewmodels.cli.options import day
+from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,14 +14,4 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.settings.site import load
-
-    settings = load(args.config)
-    from ewmodels.stages.forecast import forecast, refresh
-    from ewmodels.stages.run import open_run
-
-    with open_run(settings, "forecast", args.as_of) as run:
-        if args.term:
-            forecast(run, args.term, args.as_of)
-        elif not refresh(run, args.as_of or settings.today()):
-            run.report("Nothing to forecast: no coming term has new registrations or grades. --term names a term.")
+    Site.open(args.config).forecast(args.term, args.as_of)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ewmodels.errors import UserError
+from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,20 +30,8 @@ def execute(args: argparse.Namespace) -> None:
         for parent in parents:
             section = section.setdefault(parent, {})
         section[name] = _value(text)
-    print(f"Wrote {create_site(args.folder, values)}. Next: cd {args.folder} && ew check && ew ingest")
-
-
-def create_site(folder: Path, values: dict[str, Any]) -> Path:
-    from ewmodels.settings.site import parse
-    from ewmodels.settings.template import render
-
-    file = folder.resolve() / "ew.toml"
-    if file.exists():
-        raise UserError(f"{file} already exists. Edit it, or choose another folder.")
-    parse(values, file)
-    folder.mkdir(parents=True, exist_ok=True)
-    file.write_text(render(values), "utf-8")
-    return file
+    site = Site.create(args.folder, values)
+    print(f"Wrote {site.settings.file}. Next: cd {args.folder} && ew check && ew ingest")
 
 
 def _pair(text: str) -> tuple[str, str]:

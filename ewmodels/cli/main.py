@@ -1,7 +1,7 @@
 """Parses the command line and turns failures into one message and an exit code.
 
-A command is a module here with a docstring, `arguments(parser)` and `execute(args)`. It imports anything heavy inside
-`execute`, so that `ew --help` stays instant.
+A command is a module here with a docstring, `arguments(parser)` and `execute(args)`. It calls `Site`, and imports
+anything heavy inside `execute`, so that `ew --help` stays instant.
 """
 
 import argparse
@@ -10,9 +10,10 @@ import os
 import sys
 from collections.abc import Sequence
 
+from ewmodels.cli.messages import showing_messages
 from ewmodels.cli.options import add_config
 from ewmodels.errors import UserError
-from ewmodels.progress import say
+from ewmodels.progress import log
 
 COMMANDS = (
     "demo init check ingest train run score publish forecast backtest models "
@@ -36,13 +37,18 @@ def build_parser() -> argparse.ArgumentParser:
 
 def main(argv: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(argv, argparse.Namespace(config=None))
+    with showing_messages():
+        return _execute(args)
+
+
+def _execute(args: argparse.Namespace) -> int:
     try:
         return args.execute(args) or 0
     except UserError as error:
-        say(f"Error: {error}")
+        log.error(str(error))
         return error.exit_code
     except KeyboardInterrupt:
-        say("Interrupted. Every table is whole; run the command again to finish.")
+        log.info("Interrupted. Every table is whole; run the command again to finish.")
         return 130
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
@@ -52,5 +58,5 @@ def main(argv: Sequence[str] | None = None) -> int:
             raise
         from ewmodels.runtime.faults import describe
 
-        say(f"Error: {describe(error)} Every table is whole. EW_DEBUG=1 shows the trace, which may quote student data.")
+        log.error(f"{describe(error)} Every table is whole. EW_DEBUG=1 shows the trace, which may quote student data.")
         return 1

@@ -3,16 +3,15 @@
 import argparse
 from datetime import date
 
+from ewmodels.arguments import as_date
+from ewmodels.errors import UserError
+
 
 def day(text: str) -> date:
     try:
-        return date.fromisoformat(text)
-    except ValueError:
-        raise argparse.ArgumentTypeError(f"{text!r} is not a date; write it as YYYY-MM-DD") from None
-
-
-def names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(",") if name.strip()]
+        return as_date(text)
+    except UserError as error:
+        raise argparse.ArgumentTypeError(str(error)) from None
 
 
 def add_nights(parser: argparse.ArgumentParser) -> None:

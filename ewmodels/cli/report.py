@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from ewmodels.cli.options import day
+from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -14,11 +15,5 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.reports.term_report import gather, write
-    from ewmodels.settings.site import load
-
-    settings = load(args.config)
-    report = gather(settings, args.term, args.as_of, args.adviser)
-    file = args.out or settings.report_file("-".join(filter(None, [report["term_id"], args.adviser])))
-    write(report, file)
-    print(f"Wrote the report on {report['term_id']} as of {report['as_of']} to {file}")
+    report = Site.open(args.config).report(args.term, args.as_of, args.adviser, args.out)
+    print(f"Wrote the report on {report.term_id} as of {report.as_of} to {report.file}")

@@ -2,10 +2,13 @@
 
 import argparse
 import contextlib
-import io
+import logging
 import os
 import tempfile
 from pathlib import Path
+
+from ewmodels.progress import log
+from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -13,7 +16,6 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.progress import say
     from ewmodels.runtime.conf import class_archive, driver_class_path, driver_java
     from ewmodels.runtime.jars import jars
     from ewmodels.runtime.java import VERSION
@@ -27,19 +29,16 @@ def execute(args: argparse.Namespace) -> None:
     archive = class_archive(java, driver_class_path(java))
     # The rehearsal is a local run, which a cluster's older Java cannot make.
     if java.version == VERSION and not archive.exists():
-        say("Rehearsing one night, so that Spark's classes load faster from now on. This takes about a minute, once.")
+        log.info(
+            "Rehearsing one night, so that Spark's classes load faster from now on. This takes about a minute, once."
+        )
         _rehearse(archive)
 
 
 def _rehearse(archive: Path) -> None:
     """The JVM writes the classes that it loaded when it exits."""
     from ewmodels.runtime import session
-    from ewmodels.settings.site import parse
     from ewmodels.simulator import TIMEZONE, TINY, simulate, write_tables
-    from ewmodels.stages.ingest import ingest
-    from ewmodels.stages.publish import publish
-    from ewmodels.stages.run import open_run
-    from ewmodels.stages.score import score
 
     archive.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=archive.parent) as scratch:
@@ -52,12 +51,13 @@ def _rehearse(archive: Path) -> None:
             "sources": {"tables": {"kind": "tables", "path": "tables"}},
             "spark": {"conf": {"spark.driver.extraJavaOptions": options}},
         }
-        with contextlib.redirect_stdout(io.StringIO()), contextlib.redirect_stderr(io.StringIO()):
-            with open_run(parse(values, folder / "ew.toml"), "run", night) as run:
-                ingest(run)
-                score(run, [night])
-                publish(run, night)
-            session.stop()
+        level = log.level
+        log.setLevel(logging.CRITICAL)
+        try:
+            Site.create(folder, values).run(night)
+        finally:
+            log.setLevel(level)
+        session.stop()
         # Not every Java can write one, and Spark runs the same without it.
         with contextlib.suppress(FileNotFoundError):
             (folder / archive.name).replace(archive)

@@ -5,17 +5,11 @@ import sys
 from pathlib import Path
 
 from ewmodels.cli.options import add_config, day
-from ewmodels.errors import UserError
+from ewmodels.serving import listings
+from ewmodels.site import Site
 
 FORMATS = ("csv", "parquet", "xlsx")
 GROUPS = ("department", "course_code", "course_id", "program", "adviser_id")
-LISTING = """
-select snapshot, term_id, as_of, row_count as rows, roster_count as roster, checksum[:12] as checksum,
-       concat_ws('; ', if(backfilled, 'backfilled night', null),
-                 erased_rows || ' row(s) erased, last on ' || strftime(amended_at, '%Y-%m-%d')) as note,
-       array_to_string(model_versions, ', ') as models
-from snapshot_register order by created_at
-"""
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,58 +40,21 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    {"create": _take, "census": _take, "list": _list, "verify": _verify, "export": _export}[args.action](args)
+    site = Site.open(args.config)
+    match args.action:
+        case "create":
+            site.create_snapshot(args.name, args.term, args.as_of)
+        case "census":
+            site.take_census(args.as_of)
+        case "list":
+            from ewmodels.cli.output import write_table
 
-
-def _take(args: argparse.Namespace) -> None:
-    from ewmodels.settings.site import load
-
-    settings = load(args.config)
-    from ewmodels.stages import snapshot
-    from ewmodels.stages.run import open_run
-
-    as_of = args.as_of or settings.today()
-    with open_run(settings, f"snapshot {args.action}", as_of) as run:
-        if args.action == "census":
-            snapshot.census(run, as_of)
-        else:
-            snapshot.create(run, args.name, args.term, as_of)
-
-
-def _list(args: argparse.Namespace) -> None:
-    from ewmodels.reports.text import write_table
-    from ewmodels.settings.site import load
-    from ewmodels.warehouse.reader import Reader
-
-    write_table(Reader(load(args.config)).stream(LISTING), sys.stdout)
-
-
-def _verify(args: argparse.Namespace) -> None:
-    from ewmodels.reports.snapshot_export import verified
-    from ewmodels.settings.site import load
-    from ewmodels.warehouse.reader import Reader
-
-    reader = Reader(load(args.config))
-    for name in [args.name] if args.name else [row["snapshot"] for row in reader.records(LISTING)]:
-        entry, rows = verified(reader, name)
-        erased = f" Erasure has removed {entry['erased_rows']:,} more." if entry["erased_rows"] else ""
-        print(f"{name}: {len(rows):,} rows match checksum {entry['checksum']}.{erased}")
-
-
-def _export(args: argparse.Namespace) -> None:
-    from ewmodels.reports.snapshot_export import export
-    from ewmodels.settings.site import load
-
-    settings = load(args.config)
-    ending = args.out.suffix.lstrip(".").lower() if args.out and not args.out.is_dir() else ""
-    form = args.format or ending or "csv"
-    if form not in FORMATS or (ending in FORMATS and ending != form):
-        raise UserError(f"{args.out} must end in .csv, .parquet or .xlsx, and agree with --format.")
-    if args.min_cell is not None and (not args.aggregate or args.min_cell < 2):
-        raise UserError("--min-cell goes with --aggregate, and is at least 2.")
-    found = export(settings, args.name, args.pseudonyms, args.aggregate, args.min_cell or settings.privacy.min_cell)
-    kinds = [args.name, args.aggregate and f"by-{args.aggregate}", "pseudonyms" * (args.pseudonyms is not None)]
-    place = args.out or Path()
-    file = place / f"{'-'.join(filter(None, kinds))}.{form}" if place.is_dir() else place
-    written = found.write(file, form, args.overwrite)
-    print(f"Wrote {len(found.rows):,} rows to {' with its codebook in '.join(map(str, written))}.")
+            write_table(site.stream(listings.SNAPSHOTS), sys.stdout)
+        case "verify":
+            for found in map(site.verify_snapshot, [args.name] if args.name else site.snapshots()["snapshot"]):
+                erased = f" Erasure has removed {found.erased_rows:,} more." if found.erased_rows else ""
+                print(f"{found.name}: {found.rows:,} rows match checksum {found.checksum}.{erased}")
+        case "export":
+            names = ("format", "overwrite", "pseudonyms", "aggregate", "min_cell")
+            export = site.export_snapshot(args.name, args.out, **{name: getattr(args, name) for name in names})
+            print(f"Wrote {export.rows:,} rows to {' with its codebook in '.join(map(str, export.files))}.")

@@ -3,6 +3,8 @@
 import argparse
 import sys
 
+from ewmodels.site import Site
+
 
 def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("query", metavar="QUERY")
@@ -10,10 +12,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.reports import text
-    from ewmodels.settings.site import load
-    from ewmodels.warehouse.reader import Reader
+    from ewmodels.cli.output import write_json, write_table
+    from ewmodels.text import write_csv
 
-    reader = Reader(load(args.config))
-    write = {"table": text.write_table, "csv": text.write_csv, "json": text.write_json}[args.format]
-    write(reader.stream(args.query), sys.stdout)
+    write = {"table": write_table, "csv": write_csv, "json": write_json}[args.format]
+    write(Site.open(args.config).stream(args.query), sys.stdout)

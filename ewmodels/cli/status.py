@@ -2,14 +2,13 @@
 
 import argparse
 from collections.abc import Iterator
-from datetime import datetime
 from typing import TYPE_CHECKING
-from zoneinfo import ZoneInfo
 
 from ewmodels.cli.options import day
+from ewmodels.site import Site
 
 if TYPE_CHECKING:
-    from ewmodels.stages.status import Status
+    from ewmodels.serving.status import Status
 
 STALE = 5
 
@@ -20,17 +19,13 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> int:
-    from ewmodels.settings.site import load
-    from ewmodels.stages.status import night_due, status
-
-    settings = load(args.config)
-    found = status(settings, args.as_of or night_due(settings, datetime.now(ZoneInfo(settings.zone))))
+    found = Site.open(args.config).status(args.as_of)
     print(*_lines(found), sep="\n")
     return STALE if found.stale else 0
 
 
 def _lines(found: Status) -> Iterator[str]:
-    from ewmodels.reports.text import printable, table
+    from ewmodels.text import printable, table
 
     if found.published is None:
         yield "STALE: no night has been published. Run `ew run`."
@@ -41,7 +36,7 @@ def _lines(found: Status) -> Iterator[str]:
     if found.scored != found.published:
         yield f"{found.scored} is scored but not published. Run `ew publish`."
     yield ""
-    yield f"Current       {found.enrolments:,} enrolments, {found.flagged:,} at risk"
+    yield f"Current       {found.enrollments:,} enrolments, {found.flagged:,} at risk"
     yield f"Logs through  {found.logs_through or 'none loaded'}"
     yield f"Live models   {', '.join(model['model_version'] for model in found.models) or 'none'}"
     for warning in found.warnings:

@@ -18,7 +18,7 @@ from ewmodels.warehouse.declaration import Table
 
 
 @dataclass(frozen=True)
-class Result:
+class CheckResult:
     """A row of `data_quality`."""
 
     checked_at: datetime
@@ -43,7 +43,7 @@ def with_key_copies(rows: DataFrame, key: Table | Sequence[str]) -> DataFrame:
     )
 
 
-def validate(rows: DataFrame, name: str, table: Table | None, site_folder: Path) -> list[Result]:
+def validate(rows: DataFrame, name: str, table: Table | None, site_folder: Path) -> list[CheckResult]:
     file = suite_file(name, site_folder)
     checks = (structural_checks(table, rows.columns) if table else []) + file_checks(file)
     if not checks:
@@ -97,10 +97,10 @@ def _raised(result: Any) -> bool:
     return bool(result.exception_info.get("raised_exception", bool(result.exception_info)))
 
 
-def _result(suite: str, result: Any) -> Result:
+def _result(suite: str, result: Any) -> CheckResult:
     check = _serialised(result)
     description = check.get("description") or f"{check['type']} holds"
-    return Result(
+    return CheckResult(
         checked_at=datetime.now(UTC),
         suite=suite,
         expectation=check["type"],

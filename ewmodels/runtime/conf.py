@@ -26,6 +26,26 @@ JAVA_25_OPTIONS = (
     "-Dio.netty.noUnsafe=false",
     "--enable-native-access=ALL-UNNAMED",
 )
+SPEED = {
+    "spark.sql.execution.arrow.pyspark.enabled": "true",
+    "spark.sql.execution.arrow.pyspark.fallback.enabled": "false",
+    # Past this many groups collect_list falls back to sorting; the default is 128.
+    "spark.sql.objectHashAggregate.sortBased.fallbackThreshold": "1000000",
+    # Rows already spread by enrolment need no second shuffle to join on enrolment and date.
+    "spark.sql.requireAllClusterKeysForCoPartition": "false",
+    # Nearly every grouping here outgrows the small first-level map, and would hash each key twice.
+    "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",
+    "spark.sql.join.preferSortMergeJoin": "false",
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.maxPlanStringLength": "1024",
+    "spark.sql.ui.explainMode": "simple",
+}
+RESULTS_DEPEND_ON = {
+    "spark.sql.session.timeZone": "UTC",
+    "spark.sql.timestampType": "TIMESTAMP_LTZ",
+    "spark.sql.ansi.enabled": "true",
+    "spark.sql.caseSensitive": "false",
+}
 
 
 def debugging() -> bool:
@@ -56,22 +76,9 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.extensions": "org.apache.iceberg.spark.extensions.IcebergSparkSessionExtensions",
-        "spark.sql.session.timeZone": "UTC",
-        "spark.sql.execution.arrow.pyspark.enabled": "true",
-        "spark.sql.execution.arrow.pyspark.fallback.enabled": "false",
+        "spark.sql.codegen.cache.maxEntries": "2000",
         # Recording each Column call's Python line costs several JVM round trips.
         "spark.python.sql.dataFrameDebugging.enabled": "false",
-        # Past this many groups collect_list falls back to sorting; the default is 128.
-        "spark.sql.objectHashAggregate.sortBased.fallbackThreshold": "1000000",
-        # Rows already spread by enrolment need no second shuffle to join on enrolment and date.
-        "spark.sql.requireAllClusterKeysForCoPartition": "false",
-        # Nearly every grouping here outgrows the small first-level map, and would hash each key twice.
-        "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",
-        "spark.sql.join.preferSortMergeJoin": "false",
-        "spark.sql.constraintPropagation.enabled": "false",
-        "spark.sql.maxPlanStringLength": "1024",
-        "spark.sql.ui.explainMode": "simple",
-        "spark.sql.codegen.cache.maxEntries": "2000",
     }
     if master.startswith("local"):
         conf |= {
@@ -83,10 +90,18 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
         }
     else:
         conf["spark.jars"] = ",".join(map(str, jars(settings.warehouse)))
-    own = {
-        key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in settings.spark.conf.items()
-    }
-    return conf | own
+    return conf | _own_conf(settings) | session_conf(settings)
+
+
+def session_conf(settings: Settings) -> dict[str, str]:
+    """Return the settings that are put on every session, whoever started Spark."""
+    own = _own_conf(settings)
+    return {key: own.get(key, value) for key, value in SPEED.items()} | RESULTS_DEPEND_ON
+
+
+def _own_conf(settings: Settings) -> dict[str, str]:
+    given = settings.spark.conf.items()
+    return {key: str(value).lower() if isinstance(value, bool) else str(value) for key, value in given}
 
 
 def launch_environment(master: str) -> dict[str, str]:
@@ -97,6 +112,15 @@ def launch_environment(master: str) -> dict[str, str]:
     }
     if master.startswith("local"):
         environment["SPARK_LOCAL_IP"] = "127.0.0.1"
+    return environment
+
+
+def submit_environment(master: str) -> dict[str, str]:
+    """Return the environment for spark-submit, whose output, unlike that of the JVM that `ew` starts, people read."""
+    environment = launch_environment(master)
+    quiet = Path(__file__).with_name("quiet_java")
+    if master.startswith("local") and os.access(quiet / "bin/java", os.X_OK):
+        environment |= {"JAVA_HOME": str(quiet), "EW_JAVA_HOME": environment["JAVA_HOME"]}
     return environment
 
 

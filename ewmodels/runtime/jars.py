@@ -7,7 +7,7 @@ import tempfile
 from pathlib import Path
 
 from ewmodels.errors import UserError
-from ewmodels.progress import say
+from ewmodels.progress import log
 from ewmodels.runtime.java import find_java
 from ewmodels.settings.warehouse import WarehouseSettings
 
@@ -43,7 +43,7 @@ def jar(artifact: str) -> Path:
     file = folder / f"{name}-{version}.jar"
     if file.exists():
         return file
-    say(f"Fetching {file.name}")
+    log.info(f"Fetching {file.name}")
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
         Path(scratch, "ivy.xml").write_text(IVY_SETTINGS)

@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 THREADS = 6
 
 
-def side_by_side[Item, Outcome](
+def in_parallel[Item, Outcome](
     spark: SparkSession, work: Callable[[Item], Outcome], items: Iterable[Item]
 ) -> list[Outcome]:
     """Like `map`. A failure is raised only when no thread is still writing."""

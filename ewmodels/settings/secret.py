@@ -5,7 +5,7 @@ import os
 import secrets
 
 from ewmodels.errors import UserError
-from ewmodels.progress import say
+from ewmodels.progress import log
 from ewmodels.settings.serving import KEY_VARIABLE
 from ewmodels.settings.site import Settings
 
@@ -25,7 +25,7 @@ def key_for(settings: Settings, purpose: str, create: bool) -> bytes | None:
                     return None
                 with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w") as new:
                     new.write(secrets.token_hex(32) + "\n")
-                say(f"Made the key {file}. Back it up, apart from the warehouse.")
+                log.info(f"Made the key {file}. Back it up, apart from the warehouse.")
             where, secret = str(file), file.read_text()
         except OSError as error:
             raise UserError(f"Cannot use the key {file}: {error.strerror}. Check `privacy.key_file`.") from None

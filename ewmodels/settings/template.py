@@ -2,11 +2,13 @@
 
 import json
 import textwrap
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from ewmodels.settings.site import Settings
+from ewmodels.errors import UserError
+from ewmodels.settings.site import Settings, parse
 from ewmodels.settings.sources import SOURCE_KINDS
 
 
@@ -41,3 +43,13 @@ def _toml(value: Any) -> str:
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(_toml, value)) + "]"
     return json.dumps(value, default=str, ensure_ascii=False)
+
+
+def write_settings(folder: Path, values: dict[str, Any]) -> Path:
+    file = folder.resolve() / "ew.toml"
+    if file.exists():
+        raise UserError(f"{file} already exists. Edit it, or choose another folder.")
+    parse(values, file)
+    folder.mkdir(parents=True, exist_ok=True)
+    file.write_text(render(values), "utf-8")
+    return file

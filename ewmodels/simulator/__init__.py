@@ -2,9 +2,9 @@
 
 from ewmodels.simulator.calendar import TIMEZONE
 from ewmodels.simulator.college import College, simulate
+from ewmodels.simulator.plain_export import write_tables
 from ewmodels.simulator.registration import PASS_MARK
 from ewmodels.simulator.sizes import MEDIUM, PAPER, TINY, TRANSCRIPTS, Size
-from ewmodels.simulator.tables import write_tables
 
 __all__ = [
     "MEDIUM",

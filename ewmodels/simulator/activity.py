@@ -5,7 +5,7 @@ import numpy as np
 from ewmodels.simulator.calendar import Term, midnight
 from ewmodels.simulator.catalogue import Catalogue
 from ewmodels.simulator.coursework import Assignments
-from ewmodels.simulator.registration import Enrolments, Students
+from ewmodels.simulator.registration import Enrollments, Students
 from ewmodels.simulator.sizes import Size
 
 KINDS = ("view", "student_message", "instructor_message")
@@ -15,7 +15,7 @@ WEEKDAYS = (1.15, 1.15, 1.1, 1.05, 0.8, 0.5, 0.9)
 def day_of_activity(
     day: int,
     term: Term,
-    enrolments: Enrolments,
+    enrollments: Enrollments,
     assignments: Assignments,
     students: Students,
     catalogue: Catalogue,
@@ -24,15 +24,15 @@ def day_of_activity(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each event's enrolment, instant and position in KINDS, in time order."""
     begins, ends = midnight(term.day(day)), midnight(term.day(day + 1))
-    everyone = np.arange(len(enrolments.student))
-    quiet = enrolments.quiet(everyone, begins)
-    effort = enrolments.effort[:, day // 7]
-    due_soon = np.isin(enrolments.course, assignments.course[np.isin(assignments.due_day, (day, day + 1))])
-    rhythm = WEEKDAYS[day % 7] * (0.25 if day in term.holiday else 1) * catalogue.lms_use[enrolments.course]
+    everyone = np.arange(len(enrollments.student))
+    quiet = enrollments.quiet(everyone, begins)
+    effort = enrollments.effort[:, day // 7]
+    due_soon = np.isin(enrollments.course, assignments.course[np.isin(assignments.due_day, (day, day + 1))])
+    rhythm = WEEKDAYS[day % 7] * (0.25 if day in term.holiday else 1) * catalogue.lms_use[enrollments.course]
     pace = rhythm * np.exp(0.4 * effort) * np.where(due_soon, 1.35, 0.75) * np.where(quiet, 0.01, 1)
 
     session = np.repeat(everyone, rng.poisson(size.sessions_a_day * pace))
-    peak = students.peak_hour[enrolments.student[session]]
+    peak = students.peak_hour[enrollments.student[session]]
     hour = rng.normal(np.where(rng.random(len(session)) < 0.6, peak, 14), 3) % 24
     views = rng.geometric(1 / size.views_a_session, len(session))
     elapsed = rng.exponential(45, views.sum()).cumsum()
@@ -43,11 +43,11 @@ def day_of_activity(
     nudged = everyone[rng.random(len(everyone)) < rhythm * np.where(quiet | (effort < -1), 0.02, 0.005)]
     sent_at = begins + rng.uniform(0.35, 0.9, len(asks) + len(nudged)) * (ends - begins)
 
-    enrolment = np.r_[np.repeat(session, views), asks, nudged]
+    enrollment = np.r_[np.repeat(session, views), asks, nudged]
     at = np.r_[viewed_at, sent_at].astype(np.int64)
     kind = np.repeat(np.arange(len(KINDS), dtype=np.int8), [len(viewed_at), len(asks), len(nudged)])
     real = np.flatnonzero(
-        (at >= enrolments.enrolled_at[enrolment]) & (at < np.fmin(enrolments.dropped_at, ends)[enrolment])
+        (at >= enrollments.enrolled_at[enrollment]) & (at < np.fmin(enrollments.dropped_at, ends)[enrollment])
     )
     order = real[np.argsort(at[real], kind="stable")]
-    return enrolment[order], at[order], kind[order]
+    return enrollment[order], at[order], kind[order]

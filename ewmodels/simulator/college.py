@@ -50,7 +50,7 @@ class College:
     def tables(self, before: date | None = None) -> dict[str, pa.Table]:
         """Every input table but `events`, as known at 00:00 on `before`. By default every taught term has finished."""
         cut = midnight(before or self.coming.start)
-        known = [taught for taught in self.taught if taught.enrolments.enrolled_at.min() < cut] or self.taught[:1]
+        known = [taught for taught in self.taught if taught.enrollments.enrolled_at.min() < cut] or self.taught[:1]
         grades = [records.grades(taught, self.students, self.catalogue, cut) for taught in known]
         if cut > midnight(self.terms[-1].day(REGISTRATION_OPENS)):
             grades.append(records.registrations(self.coming, *self.registrations, self.students, self.catalogue))
@@ -71,7 +71,7 @@ class College:
         for taught in self.taught:
             if taught.assignments is None:
                 continue
-            term, enrolments = taught.term, taught.enrolments
+            term, enrollments = taught.term, taught.enrollments
             course_ids = records.course_ids(term, self.catalogue)
             for number in range(term.days):
                 day = term.day(number)
@@ -79,11 +79,11 @@ class College:
                     continue
                 rng = np.random.default_rng([self.seed, day.toordinal()])
                 row, at, kind = day_of_activity(
-                    number, term, enrolments, taught.assignments, self.students, self.catalogue, self.size, rng
+                    number, term, enrollments, taught.assignments, self.students, self.catalogue, self.size, rng
                 )
                 columns = {
-                    "student_id": pa.DictionaryArray.from_arrays(enrolments.student[row].astype("i4"), student_ids),
-                    "course_id": pa.DictionaryArray.from_arrays(enrolments.course[row].astype("i4"), course_ids),
+                    "student_id": pa.DictionaryArray.from_arrays(enrollments.student[row].astype("i4"), student_ids),
+                    "course_id": pa.DictionaryArray.from_arrays(enrollments.course[row].astype("i4"), course_ids),
                     "occurred_at": pa.array(at * 1_000_000, INSTANT),
                     "kind": pa.DictionaryArray.from_arrays(kind, pa.array(KINDS)),
                 }
@@ -107,19 +107,19 @@ def simulate(size: Size, seed: int = 0) -> College:
 
     for number, term in enumerate(terms):
         student, course = register(number)
-        enrolments = enrol(student, course, number - students.first_term, marks, students, catalogue, term, rng)
+        enrollments = enrol(student, course, number - students.first_term, marks, students, catalogue, term, rng)
         if size.lms:
             assignments = set_assignments(np.unique(course), catalogue, term, size, rng)
-            submissions, final = do_coursework(enrolments, assignments, rng)
-            taught.append(TaughtTerm(term, enrolments, final.round(), assignments, submissions, next_assignment_id))
+            submissions, final = do_coursework(enrollments, assignments, rng)
+            taught.append(TaughtTerm(term, enrollments, final.round(), assignments, submissions, next_assignment_id))
             next_assignment_id += len(assignments.course)
         else:
-            taught.append(TaughtTerm(term, enrolments, marks_without_coursework(enrolments, rng).round()))
+            taught.append(TaughtTerm(term, enrollments, marks_without_coursework(enrollments, rng).round()))
         if term is terms[-1]:
             # The coming term is chosen mid-term, so it must not betray how this one ends.
             marks[student, course], retake[:] = PASS_MARK, -1
             break
-        marks[student, course] = np.where(np.isnan(enrolments.dropped_at), taught[-1].final_score, 0)
+        marks[student, course] = np.where(np.isnan(enrollments.dropped_at), taught[-1].final_score, 0)
         failed = marks[student, course] < PASS_MARK
         retake[:] = -1
         retake[student[failed]] = course[failed]

@@ -6,7 +6,7 @@ import numpy as np
 
 from ewmodels.simulator.calendar import DAY, HOUR, Term
 from ewmodels.simulator.catalogue import Catalogue
-from ewmodels.simulator.registration import Enrolments, share_correct
+from ewmodels.simulator.registration import Enrollments, share_correct
 from ewmodels.simulator.sizes import Size
 
 GROUPS = ("Homework", "Quizzes", "Exams")
@@ -29,7 +29,7 @@ class Assignments:
 class Submissions:
     """Only work that left a trace: handed in, marked, excused or given an extension."""
 
-    enrolment: np.ndarray
+    enrollment: np.ndarray
     assignment: np.ndarray
     submitted_at: np.ndarray
     posted_at: np.ndarray
@@ -66,47 +66,47 @@ def set_assignments(
 
 
 def do_coursework(
-    enrolments: Enrolments, assignments: Assignments, rng: np.random.Generator
+    enrollments: Enrollments, assignments: Assignments, rng: np.random.Generator
 ) -> tuple[Submissions, np.ndarray]:
     """The submissions, and each enrolment's final score with undone work counted as zero."""
-    first = np.searchsorted(assignments.course, enrolments.course)
-    each = np.searchsorted(assignments.course, enrolments.course, side="right") - first
-    enrolment = np.repeat(np.arange(len(each)), each)
+    first = np.searchsorted(assignments.course, enrollments.course)
+    each = np.searchsorted(assignments.course, enrollments.course, side="right") - first
+    enrollment = np.repeat(np.arange(len(each)), each)
     assignment = np.arange(each.sum()) + np.repeat(first - (each.cumsum() - each), each)
-    count = len(enrolment)
+    count = len(enrollment)
 
     group, points = assignments.group[assignment], assignments.points[assignment]
-    effort = enrolments.effort[enrolment, assignments.due_day[assignment] // 7]
+    effort = enrollments.effort[enrollment, assignments.due_day[assignment] // 7]
     on_paper = group == EXAM
     extended = ~on_paper & (rng.random(count) < 0.015)
     due_at = assignments.due_at[assignment] + extended * 3 * DAY
     excused = ~on_paper & ~extended & (rng.random(count) < 0.005)
 
     skip = np.where(on_paper, 0.005, 1 / (1 + np.exp(3.6 + 0.9 * effort)))
-    done = ~excused & (rng.random(count) > np.where(enrolments.quiet(enrolment, due_at), 0.93, skip))
+    done = ~excused & (rng.random(count) > np.where(enrollments.quiet(enrollment, due_at), 0.93, skip))
     late = (group == HOMEWORK) & (rng.random(count) < 1 / (1 + np.exp(2.3 + 0.8 * effort)))
     lead = (rng.lognormal(2.2 + 0.5 * effort, 1.0) * HOUR).clip(120, 6 * DAY)
     delay = (rng.exponential(26, count) * HOUR).clip(120, 4 * DAY)
     finished_at = np.where(on_paper, due_at, due_at + np.where(late, delay, -lead)).round()
-    finished_at = np.maximum(finished_at, enrolments.enrolled_at[enrolment] + HOUR)
+    finished_at = np.maximum(finished_at, enrollments.enrolled_at[enrollment] + HOUR)
 
     # An exam also tests what coursework never showed, which keeps outcomes only partly predictable.
-    luck = rng.normal(0, 0.6, count) + on_paper * rng.normal(0, 0.55, len(each))[enrolment]
-    skill = enrolments.mastery[enrolment] + 0.2 * effort + np.where(on_paper, -0.05, 0.65) + luck
+    luck = rng.normal(0, 0.6, count) + on_paper * rng.normal(0, 0.55, len(each))[enrollment]
+    skill = enrollments.mastery[enrollment] + 0.2 * effort + np.where(on_paper, -0.05, 0.65) + luck
     score = np.where(done, (2 * points * share_correct(skill) * np.where(late, 0.9, 1)).round() / 2, 0)
 
-    zeroed = ~done & ~excused & (on_paper | (enrolments.course[enrolment] % 2 == 0))
+    zeroed = ~done & ~excused & (on_paper | (enrollments.course[enrollment] % 2 == 0))
     marked_from = np.where(done & (group == QUIZ), finished_at, np.maximum(np.where(done, finished_at, 0), due_at))
     posted_at = np.where(done | zeroed, marked_from + assignments.marking[assignment], np.nan)
-    left_at = enrolments.dropped_at[enrolment]
+    left_at = enrollments.dropped_at[enrollment]
     posted_at[posted_at >= left_at] = np.nan
     submitted_at = np.where(done & ~on_paper & ~(finished_at >= left_at), finished_at, np.nan)
 
     weight = assignments.weight[assignment] * ~excused
-    final = 100 * np.bincount(enrolment, weight * score / points) / np.bincount(enrolment, weight)
+    final = 100 * np.bincount(enrollment, weight * score / points) / np.bincount(enrollment, weight)
     kept = ~np.isnan(submitted_at) | ~np.isnan(posted_at) | ((excused | extended) & ~(due_at >= left_at))
     submissions = Submissions(
-        enrolment=enrolment[kept],
+        enrollment=enrollment[kept],
         assignment=assignment[kept],
         submitted_at=submitted_at[kept],
         posted_at=posted_at[kept],

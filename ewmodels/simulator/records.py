@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 from ewmodels.simulator.calendar import HOUR, Term, instants, midnight
 from ewmodels.simulator.catalogue import DEPARTMENTS, Catalogue
 from ewmodels.simulator.coursework import EXAM, GROUPS, Assignments, Submissions
-from ewmodels.simulator.registration import PASS_MARK, Enrolments, Students
+from ewmodels.simulator.registration import PASS_MARK, Enrollments, Students
 
 CASELOAD = 150
 
@@ -17,7 +17,7 @@ CASELOAD = 150
 @dataclass(frozen=True)
 class TaughtTerm:
     term: Term
-    enrolments: Enrolments
+    enrollments: Enrollments
     final_score: np.ndarray
     assignments: Assignments | None = None
     submissions: Submissions | None = None
@@ -25,9 +25,9 @@ class TaughtTerm:
 
     def results(self, cut: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """When each enrolment was dropped, its final score, and when its outcome was posted."""
-        dropped_at = _known(self.enrolments.dropped_at, cut)
+        dropped_at = _known(self.enrollments.dropped_at, cut)
         grades_due = midnight(self.term.day(self.term.days + 3)) + 12 * HOUR
-        posted_at = _known(np.fmin(self.enrolments.dropped_at, grades_due), cut)
+        posted_at = _known(np.fmin(self.enrollments.dropped_at, grades_due), cut)
         return dropped_at, np.where(np.isnan(dropped_at) & ~np.isnan(posted_at), self.final_score, np.nan), posted_at
 
 
@@ -55,7 +55,7 @@ def students(people: Students, rng: np.random.Generator) -> pa.Table:
 
 
 def courses(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
-    running, term = np.unique(taught.enrolments.course), taught.term
+    running, term = np.unique(taught.enrollments.course), taught.term
     return pa.table(
         {
             "course_id": course_ids(term, catalogue).take(running),
@@ -70,7 +70,7 @@ def courses(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: flo
 
 
 def enrollments(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
-    rows = taught.enrolments
+    rows = taught.enrollments
     dropped_at, score, posted_at = taught.results(cut)
     outcome = np.select([~np.isnan(dropped_at), score < PASS_MARK], ["withdrawn", "fail"], "pass")
     return pa.table(
@@ -108,10 +108,10 @@ def submissions(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut:
     assert rows is not None and taught.assignments is not None
     submitted_at, posted_at = _known(rows.submitted_at, cut), _known(rows.posted_at, cut)
     # Extensions and excuses carry no date, so they are there from the day the student joins.
-    arranged = (rows.excused | ~np.isnan(rows.extended_to)) & (taught.enrolments.enrolled_at[rows.enrolment] < cut)
+    arranged = (rows.excused | ~np.isnan(rows.extended_to)) & (taught.enrollments.enrolled_at[rows.enrollment] < cut)
     return pa.table(
         {
-            "student_id": _pick(people.student_id, taught.enrolments.student[rows.enrolment]),
+            "student_id": _pick(people.student_id, taught.enrollments.student[rows.enrollment]),
             "assignment_id": pa.array(taught.first_assignment_id + rows.assignment).cast(pa.string()),
             "submitted_at": instants(submitted_at),
             "posted_at": instants(posted_at),
@@ -136,7 +136,7 @@ def registrations(
 
 
 def grades(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
-    rows = taught.enrolments
+    rows = taught.enrollments
     dropped_at, score, posted_at = taught.results(cut)
     grade = pc.if_else(np.isnan(dropped_at), pa.array(score, from_pandas=True).cast(pa.string()), "W")
     return (

@@ -26,7 +26,7 @@ class Students:
 
 
 @dataclass(frozen=True)
-class Enrolments:
+class Enrollments:
     """One term's enrolments. `mastery`, `effort` and `quiet_at` are causes that no export shows."""
 
     student: np.ndarray
@@ -96,7 +96,7 @@ def enrol(
     catalogue: Catalogue,
     term: Term,
     rng: np.random.Generator,
-) -> Enrolments:
+) -> Enrollments:
     count, people = len(student), len(students.ability)
     start, length = midnight(term.start), term.days * DAY
     prerequisite = catalogue.prerequisite[course]
@@ -124,13 +124,13 @@ def enrol(
 
     late_add = rng.random(count) < 0.04
     enrolled_at = start + np.where(late_add, rng.uniform(9, 72, count) * HOUR, -rng.uniform(2, 14, count) * DAY)
-    return Enrolments(student, course, enrolled_at.round(), dropped_at.round(), mastery, effort, quiet_at, back_at)
+    return Enrollments(student, course, enrolled_at.round(), dropped_at.round(), mastery, effort, quiet_at, back_at)
 
 
-def marks_without_coursework(enrolments: Enrolments, rng: np.random.Generator) -> np.ndarray:
+def marks_without_coursework(enrollments: Enrollments, rng: np.random.Generator) -> np.ndarray:
     """Final scores for a college that keeps only transcripts."""
-    gone = ~np.isnan(enrolments.quiet_at) & np.isnan(enrolments.back_at)
-    skill = enrolments.mastery + 0.25 * enrolments.effort.mean(axis=1) + rng.normal(0, 0.4, len(gone))
+    gone = ~np.isnan(enrollments.quiet_at) & np.isnan(enrollments.back_at)
+    skill = enrollments.mastery + 0.25 * enrollments.effort.mean(axis=1) + rng.normal(0, 0.4, len(gone))
     return 100 * share_correct(skill) * np.where(gone, rng.uniform(0.2, 0.9, len(gone)), 1)
 
 

@@ -1,6 +1,9 @@
 """What a table is. Its schema, structural checks and dictionary entry all follow from one declaration."""
 
+import importlib
 from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -8,9 +11,6 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 FORMAT_PROPERTY = "ewmodels.format"
-
-# The only text columns whose lowest and highest values may stand in metadata, where erasure cannot reach.
-IMPERSONAL_TEXT = ("term_id", "course_id", "course_code", "assignment_id", "run_id", "source_file", "model_version")
 
 
 @dataclass(frozen=True)
@@ -62,22 +62,10 @@ class Table:
 
         return pa.schema([(column.name, arrow_type(column.type)) for column in self.columns])
 
-    def properties(self) -> dict[str, str]:
-        """Iceberg's table properties."""
-        properties = {
-            FORMAT_PROPERTY: str(FORMAT_VERSION),
-            "comment": self.description,
-            "format-version": "2",
-            "write.metadata.metrics.default": "none",
-            "write.metadata.delete-after-commit.enabled": "true",
-            "write.metadata.previous-versions-max": "5",
-            "write.parquet.compression-level": "1",
-            **{f"write.{verb}.mode": "copy-on-write" for verb in ("delete", "update", "merge")},
-        }
-        for column in self.columns:
-            if column.name in IMPERSONAL_TEXT or column.type == "date":
-                properties[f"write.metadata.metrics.column.{column.name}"] = "full"
-            elif column.type in ("string", "binary"):
-                properties[f"write.metadata.metrics.column.{column.name}"] = "counts"
-                properties[f"write.parquet.stats-enabled.column.{column.name}"] = "false"
-        return properties
+
+@cache
+def all_tables() -> dict[str, Table]:
+    """Return every table by name. Each package declares its own, in files whose names end in `tables.py`."""
+    files = sorted(Path(__file__).parents[1].glob("*/*tables.py"))
+    modules = [importlib.import_module(f"ewmodels.{file.parent.name}.{file.stem}") for file in files]
+    return {value.name: value for module in modules for value in vars(module).values() if isinstance(value, Table)}

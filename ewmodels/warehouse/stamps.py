@@ -1,21 +1,17 @@
 """A derived table's commit carries a stamp of what it was made from, so that the two can never disagree."""
 
 import hashlib
-import json
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from typing import Any
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.warehouse.declaration import Table
-from ewmodels.warehouse.store import Warehouse
+from ewmodels.warehouse.store import Stamp, Warehouse
 
-STAMP_PROPERTY = "ewmodels.made-from"
 FEW_PARTITIONS = 3
-type Stamp = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -28,21 +24,10 @@ class Rewrite:
     partitions: list[date] | list[str] | None = None
 
     def commit(self, warehouse: Warehouse) -> None:
-        writer = warehouse.writer(self.table, self.rows)
-        writer.option(f"snapshot-property.{STAMP_PROPERTY}", json.dumps(self.stamp))
-        if self.partitions is None:
-            writer.overwrite(F.lit(True))
-            return
-        if len(self.partitions) <= FEW_PARTITIONS:
-            # Gathering rows by partition is a wasted shuffle when each task can write to them all.
-            writer.option("distribution-mode", "none")
-        writer.overwrite(F.col(str(self.table.partition_by)).isin(self.partitions))
-
-
-def read_stamp(warehouse: Warehouse, table: Table) -> Stamp:
-    """Empty if anything but a `Rewrite` made the latest commit, so that its maker checks everything again."""
-    snapshot = warehouse.iceberg(table).currentSnapshot() if warehouse.exists(table) else None
-    return json.loads((snapshot and snapshot.summary().get(STAMP_PROPERTY)) or "{}")
+        where = None if self.partitions is None else F.col(str(self.table.partition_by)).isin(self.partitions)
+        # Gathering rows by partition is a wasted shuffle when each task can write to them all.
+        few = self.partitions is not None and len(self.partitions) <= FEW_PARTITIONS
+        warehouse.overwrite(self.table, self.rows, where, stamp=self.stamp, laid_out=few)
 
 
 def digest(*values: object) -> str:

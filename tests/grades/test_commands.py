@@ -6,7 +6,7 @@ from datetime import timedelta
 import pytest
 
 from ewmodels.simulator import MEDIUM, PASS_MARK, simulate, write_tables
-from tests.sites import Site
+from tests.sites import SiteFolder
 
 pytestmark = pytest.mark.slow
 COLLEGE = simulate(dataclasses.replace(MEDIUM, students=300, catalogue=24, lms=False), seed=0)
@@ -15,8 +15,8 @@ FINISHED = [term.term_id for term in COLLEGE.terms[:-1]]
 
 
 @pytest.fixture(scope="module")
-def college(spark, tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("college"))
+def ingested(spark, tmp_path_factory):
+    site = SiteFolder(tmp_path_factory.mktemp("college"))
     write_tables(COLLEGE, site.exports, before=TODAY, format="csv", only=("terms", "grades"))
     with (site.exports / "grades.csv").open() as file:
         header = file.readline().replace('"', "").strip().split(",")
@@ -25,7 +25,12 @@ def college(spark, tmp_path_factory):
     with (site.exports / "grades.csv").open("a") as file:
         file.writelines(",".join(row.get(name, "") for name in header) + "\n" for row in extra)
     site.init("grades.max=100", f"grades.pass_mark={PASS_MARK}").ew("ingest")
-    return site
+    return site.shared()
+
+
+@pytest.fixture
+def college(ingested, tmp_path):
+    return ingested.copy_to(tmp_path)
 
 
 def forecast_days(site):
@@ -36,12 +41,12 @@ def forecast_days(site):
 
 def test_the_night_forecasts_with_the_baseline_then_the_model_and_only_when_something_changed(college):
     registrations = college.value(f"SELECT count(*) FROM grades WHERE term_id = '{COMING}'")
-    college.ew("forecast", "--as-of", TODAY)
+    assert "building the grade matrices" in college.ew("forecast", "--as-of", TODAY).err
     assert college.value("SELECT bool_and(method LIKE 'baseline%') FROM grade_forecast")
 
     unchanged = college.ew("forecast", "--as-of", TODAY + timedelta(1))
     assert "Nothing to forecast" in unchanged.out
-    assert "built the grade matrices" not in unchanged.err
+    assert "building the grade matrices" not in unchanged.err
 
     assert "is live" in college.ew("train", "grades", "--as-of", TODAY).out
     (model,) = college.sql("SELECT * FROM models")

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from ewmodels.models.a2gp.layers import LSTM, AttentionLSTM, PeerGCN, ShortTermGatedLSTM, consistency
-from ewmodels.models.a2gp.peers import PeerGraph, similarity
+from ewmodels.grades.a2gp.layers import LSTM, AttentionLSTM, PeerGCN, ShortTermGatedLSTM, consistency
+from ewmodels.grades.a2gp.peers import PeerGraph, similarity
 
 NAN = float("nan")
 

@@ -7,14 +7,15 @@ import pytest
 import safetensors.torch
 import torch
 
-from ewmodels.evaluation.grade_gate import gate_backtest, judge
-from ewmodels.models.a2gp.baseline import Baseline
-from ewmodels.models.a2gp.calibration import Calibration, MedianCurve
-from ewmodels.models.a2gp.catalogue import Catalogue
-from ewmodels.models.a2gp.forecaster import Forecaster, forecast
-from ewmodels.models.a2gp.replays import Replays
-from ewmodels.models.a2gp.training import can_train, train
-from ewmodels.models.a2gp.transcripts import Calendar, Result, Transcripts
+from ewmodels.academic.results import Result
+from ewmodels.grades.a2gp.baseline import Baseline
+from ewmodels.grades.a2gp.calibration import Calibration, MedianCurve
+from ewmodels.grades.a2gp.catalogue import Catalogue
+from ewmodels.grades.a2gp.forecaster import Forecaster, forecast
+from ewmodels.grades.a2gp.replays import Replays
+from ewmodels.grades.a2gp.training import can_train, train
+from ewmodels.grades.a2gp.transcripts import Calendar, Transcripts
+from ewmodels.grades.gate import gate_backtest, judge
 
 CALENDAR = Calendar(list("abcde"), np.arange(5) * 180, np.arange(5) * 180 + 130)
 CODES = [f"C{n:02}" for n in range(20)]
@@ -93,13 +94,13 @@ def test_a_student_alone_gets_the_same_forecast_as_in_the_whole_batch(model, eve
         alone = transcripts(zip(own.student * 0, own.term, own.codes[own.course], own.value, own.result, strict=True))
         rows, expected = forecast(model, alone, LAST, explain=True), together[together.student == student]
         np.testing.assert_allclose(rows[NUMBERS], expected[NUMBERS], atol=1e-5)
-        assert rows.prior_course_1.tolist() == expected.prior_course_1.tolist()
+        assert rows.prior_course_1.fillna("").tolist() == expected.prior_course_1.fillna("").tolist()
 
 
 def test_a_batch_with_no_registration_or_no_history_is_scored(model):
     assert forecast(model, transcripts([(0, 0, "C01", 0.7, Result.GRADED)]), LAST, explain=True).empty
     (row,) = forecast(model, transcripts([(0, LAST, "C01", np.nan, Result.PENDING)]), LAST, explain=True).itertuples()
-    assert (row.method.endswith("-new-student"), row.prior_course_1) == (True, None)
+    assert row.method.endswith("-new-student") and pd.isna(row.prior_course_1)
     assert 0.3 < row.predicted < 0.9
 
 
@@ -208,7 +209,7 @@ def test_the_median_curve_follows_a_step_and_keeps_the_order():
 def test_the_gate_tests_on_the_latest_term_and_passes_a_model_that_learned(trained, everyone):
     backtest = gate_backtest(trained, everyone.before(LAST), live=None)
     assert len(backtest.truth) == (everyone.finished & (everyone.term == 3)).sum()
-    assert judge(backtest.metrics(draws=0), "d")[0]
+    assert judge(backtest.metrics(draws=0), "d")[0].passed
 
 
 @pytest.mark.parametrize(
@@ -222,6 +223,6 @@ def test_the_gate_tests_on_the_latest_term_and_passes_a_model_that_learned(train
 )
 def test_the_gate_gives_its_reason(errors, passes, words):
     metrics = pd.DataFrame({"contender": list(errors), "value": list(errors.values()), "metric": "mae", "row_count": 9})
-    passed, note = judge(metrics, "d")
-    assert passed == passes
+    gate, note = judge(metrics, "d")
+    assert gate.passed == passes
     assert words in note

@@ -5,13 +5,13 @@ import pytest
 from pydantic import ValidationError
 from pyspark.sql import functions as F
 
+from ewmodels.academic.grade_records import grade_versions, refuse_unreadable, standing_grades
+from ewmodels.academic.results import Result
+from ewmodels.academic.tables import GRADES
 from ewmodels.errors import UserError
-from ewmodels.features.grade_matrices import grade_matrices, prior_courses, with_shape
-from ewmodels.features.grade_records import grade_versions, refuse_unreadable, standing_grades
-from ewmodels.models.a2gp.transcripts import Result
+from ewmodels.grades.matrices import grade_matrices, prior_courses, with_shape
 from ewmodels.quality.validate import validate
 from ewmodels.settings.grades import GradeSettings
-from ewmodels.warehouse.tables.inputs import GRADES
 
 # By name these sort fall, next, spring; by date spring, fall, next.
 TERMS = [

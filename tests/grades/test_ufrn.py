@@ -5,7 +5,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from ewmodels.runtime import session
-from tests.sites import Site
+from tests.sites import SiteFolder
 
 pytestmark = pytest.mark.slow
 KEY = ["student_id", "course_code"]
@@ -18,12 +18,13 @@ def forecasts(site):
 
 @pytest.fixture(scope="module")
 def ufrn(spark, outside_data, tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("ufrn"))
+    site = SiteFolder(tmp_path_factory.mktemp("ufrn"))
     for name in ("terms.csv", "grades.csv"):
         site.write(name, (outside_data / "ufrn" / name).read_text())
     site.init("grades.max=10", "grades.pass_mark=5").ew("ingest")
     site.ew("train", "grades", "--as-of", "2016-08-01")
-    return site, pd.read_csv(site.exports / "grades.csv", dtype=str), forecasts(site)
+    forecast = forecasts(site)
+    return site.shared(), pd.read_csv(site.exports / "grades.csv", dtype=str), forecast
 
 
 def test_every_registration_is_forecast_better_than_by_the_baseline(ufrn):
@@ -40,16 +41,16 @@ def test_every_registration_is_forecast_better_than_by_the_baseline(ufrn):
     assert 0.75 <= rows.grade.between(rows.grade_low, rows.grade_high).mean() <= 0.85
 
 
-def test_the_terms_own_grades_and_the_batches_change_no_forecast(ufrn, monkeypatch):
-    site, grades, before = ufrn
+def test_the_terms_own_grades_and_the_batches_change_no_forecast(ufrn, tmp_path, monkeypatch):
+    site, grades, before = ufrn[0].copy_to(tmp_path), ufrn[1].copy(), ufrn[2]
     own = grades.index[grades.term_id == "2016-2"]
     grades.loc[own] = grades.loc[own].assign(grade=[["", "0", "W", "CR"][n % 4] for n in range(len(own))])
     grades.sample(frac=1, random_state=0).to_csv(site.exports / "grades.csv", index=False)
     site.ew("ingest")
     assert site.value("SELECT count(*) FROM grades WHERE term_id = '2016-2' AND grade = 'CR'") > 500
 
-    def start_in_small_batches(settings, start=session.start):
-        spark = start(settings)
+    def start_in_small_batches(*arguments, start=session.start):
+        spark = start(*arguments)
         spark.conf.set("spark.sql.adaptive.enabled", "false")
         spark.conf.set("spark.sql.shuffle.partitions", "3")
         spark.conf.set("spark.sql.execution.arrow.maxRecordsPerBatch", "37")

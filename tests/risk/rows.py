@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from ewmodels.models.risk_inputs import SEQUENCE_FIELDS, VECTOR
-from ewmodels.models.risk_rows import RiskRows
+from ewmodels.risk.inputs import SEQUENCE_FIELDS, VECTOR
+from ewmodels.risk.rows import RiskRows
 
 
 def entry(**fields):

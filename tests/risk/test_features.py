@@ -5,16 +5,17 @@ from datetime import date, timedelta
 
 import pytest
 
-from ewmodels.features import outcomes
-from ewmodels.features.cuts import class_sizes, course_calendar, nightly_cuts
-from ewmodels.features.enrolment import Facts, explained_rows, features
-from ewmodels.features.windows import activity_windows, with_day_views
-from ewmodels.models.crnode.sequence import observations
-from ewmodels.models.risk_inputs import PAPER_INPUTS, VECTOR
-from ewmodels.models.risk_rows import RiskRows
-from ewmodels.runtime.session import hold
-from ewmodels.warehouse.tables.inputs import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, SUBMISSIONS, TERMS
-from tests.risk.frames import frame
+from ewmodels.academic import outcomes
+from ewmodels.academic.roster import course_calendar, nightly_cuts
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, SUBMISSIONS, TERMS
+from ewmodels.ingest.events.windows import activity_windows, with_day_views
+from ewmodels.risk.crnode.sequence import observations
+from ewmodels.risk.features.assembly import Facts, explained_rows, features
+from ewmodels.risk.features.cuts import class_sizes
+from ewmodels.risk.inputs import PAPER_INPUTS, VECTOR
+from ewmodels.risk.rows import RiskRows
+from ewmodels.runtime.frames import materialize
+from tests.frames import frame
 
 EARLY, CUT, AFTER_OUTAGE = date(2024, 1, 6), date(2024, 1, 11), date(2024, 1, 21)
 OUTAGE = {date(2024, 1, day) for day in range(11, 20)}
@@ -77,18 +78,18 @@ def found(spark):
         b,tick,,2024-01-03 12:00,0,,
         """,
     )
-    calendar = hold(course_calendar(courses, terms))
+    calendar = materialize(course_calendar(courses, terms))
     lms = outcomes.lms_results(enrollments, calendar, "UTC", 70)
     covered = {date(2023, 12, 1) + timedelta(n) for n in range(60)} - OUTAGE
-    windows = hold(with_day_views(activity_windows(events, "UTC")))
-    results = hold(outcomes.attempt_results(lms, lms.limit(0)))
+    windows = materialize(with_day_views(activity_windows(events, "UTC")))
+    results = materialize(outcomes.attempt_results(lms, lms.limit(0)))
     facts = Facts(calendar, enrollments, windows, assignments, submissions, results, covered, "UTC")
-    cuts = hold(class_sizes(enrollments, nightly_cuts(calendar, [EARLY, CUT, AFTER_OUTAGE]), "UTC"))
-    rows = explained_rows(features(facts, cuts, hold)).collect()
+    cuts = materialize(class_sizes(enrollments, nightly_cuts(calendar, [EARLY, CUT, AFTER_OUTAGE]), "UTC"))
+    rows = explained_rows(features(facts, cuts, materialize)).collect()
     return {(row.student_id, row.as_of): row for row in rows if row.course_id != "P"}
 
 
-def test_an_enrolment_is_current_from_before_the_cut_until_it(found):
+def test_an_enrollment_is_current_from_before_the_cut_until_it(found):
     current = {student for (student, day), row in found.items() if day == CUT and row.course_id == "M"}
     assert current == {"a", "b", "quiet", "leaves"}
 

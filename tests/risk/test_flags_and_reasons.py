@@ -3,11 +3,11 @@ from datetime import date, timedelta
 import pyarrow as pa
 from pyspark.sql import functions as F
 
-from ewmodels.models.risk_inputs import FACTORS
-from ewmodels.scoring.flags import flagged
-from ewmodels.scoring.reasons import risk_reasons, with_top_reasons
+from ewmodels.risk.flags import flagged
+from ewmodels.risk.inputs import FACTORS
+from ewmodels.risk.reasons import risk_reasons, with_top_reasons
+from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.warehouse.store import conform
-from ewmodels.warehouse.tables.risk import COURSE_RISK
 
 
 def night(n):

@@ -7,14 +7,15 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from ewmodels.models import calibration, rule
-from ewmodels.models.crnode import training
-from ewmodels.models.crnode.model import RiskModel
-from ewmodels.models.crnode.scaling import Scaling
-from ewmodels.models.risk_inputs import BY_NAME, FACTORS, SEQUENCE_FACTOR, VECTOR
-from ewmodels.models.risk_rows import RiskRows
-from ewmodels.models.shapley import explain
-from ewmodels.stages.train_risk import verdict
+from ewmodels.modelling import calibration
+from ewmodels.risk import rule
+from ewmodels.risk.contributions import explain
+from ewmodels.risk.crnode import training
+from ewmodels.risk.crnode.model import RiskModel
+from ewmodels.risk.crnode.scaling import Scaling
+from ewmodels.risk.inputs import BY_NAME, FACTORS, SEQUENCE_FACTOR, VECTOR
+from ewmodels.risk.rows import RiskRows
+from ewmodels.risk.train import judge
 from tests.risk.rows import random_rows
 
 
@@ -116,4 +117,4 @@ def test_the_rule_flags_a_week_more_of_silence_than_the_class():
     ],
 )
 def test_the_gate_needs_better_than_the_rule_and_no_worse_than_the_live_model(auc, passes):
-    assert verdict(pd.Series(auc), "T")[0] == passes
+    assert judge(pd.Series(auc), "T")[0].passed == passes

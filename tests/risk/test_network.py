@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 import torch
 
-from ewmodels.models.crnode.network import CRNode, total_loss
-from ewmodels.models.crnode.scaling import Scaling
-from ewmodels.models.crnode.sequence import observations
+from ewmodels.risk.crnode.network import CRNode, total_loss
+from ewmodels.risk.crnode.scaling import Scaling
+from ewmodels.risk.crnode.sequence import observations
 from tests.risk.rows import entry, random_rows, with_sequences
 
 

@@ -1,14 +1,14 @@
-"""The guarantees, through `ew`, on one small simulated college. The tests run in order, as its nights do."""
+"""The guarantees, through `ew`, on one small simulated college."""
 
 import json
-import shutil
 from datetime import timedelta
 
 import pytest
 
+import ewmodels
 from ewmodels.simulator import TIMEZONE, TINY, simulate, write_tables
 from tests.browser import opened
-from tests.sites import Site
+from tests.sites import SiteFolder
 
 pytestmark = pytest.mark.slow
 
@@ -19,11 +19,34 @@ RISK_TABLES = ["terms", "courses", "enrollments", "assignments", "submissions", 
 
 
 @pytest.fixture(scope="module")
-def college(spark, tmp_path_factory):
-    site = Site(tmp_path_factory.mktemp("college"))
+def by_rule(spark, tmp_path_factory):
+    """A site that published a night a week ago, with no model."""
+    site = SiteFolder(tmp_path_factory.mktemp("by-rule"))
     write_tables(COLLEGE, site.exports, before=TODAY, only=RISK_TABLES)
     site.init(f"timezone={TIMEZONE}", "simulated=true").ew("run", "--as-of", WEEK_AGO)
-    return site
+    return site.shared()
+
+
+@pytest.fixture(scope="module")
+def training(by_rule, tmp_path_factory):
+    """That site after training, and what the command said."""
+    site = by_rule.copy_to(tmp_path_factory.mktemp("trained"))
+    outcome = site.ew("train", "risk", "--as-of", TODAY)
+    return site.shared(), outcome
+
+
+@pytest.fixture(scope="module")
+def by_model(training, tmp_path_factory):
+    """That site after the model has gone live and scored today."""
+    site = training[0].copy_to(tmp_path_factory.mktemp("by-model"))
+    site.ew("models", "promote", site.value("select model_version from models"))
+    site.ew("run", "--as-of", TODAY)
+    return site.shared()
+
+
+@pytest.fixture
+def college(by_model, tmp_path):
+    return by_model.copy_to(tmp_path)
 
 
 def night(site, day, leaving_out="run_id"):
@@ -32,64 +55,61 @@ def night(site, day, leaving_out="run_id"):
     )
 
 
-def test_the_rule_scores_until_there_is_a_model(college):
-    assert college.sql("select distinct method, model_version from course_risk_current") == [
+def test_the_rule_scores_until_there_is_a_model(by_rule):
+    assert by_rule.sql("select distinct method, model_version from course_risk_current") == [
         {"method": "rule", "model_version": None}
     ]
-    assert college.value("select count(*) from course_risk_current where at_risk") > 0
+    assert by_rule.value("select count(*) from course_risk_current where at_risk") > 0
     assert {"events", "activity_windows", "features", "course_risk"} <= {
-        row["suite"] for row in college.sql("from data_quality")
+        row["suite"] for row in by_rule.sql("from data_quality")
     }
 
 
 def test_an_implausible_fail_rate_is_refused(college):
     config = college.folder / "ew.toml"
-    original = config.read_text()
-    config.write_text(original.replace("[risk]", "[risk]\nplausible_fail_rate = [0.9, 1.0]"))
+    config.write_text(config.read_text().replace("[risk]", "[risk]\nplausible_fail_rate = [0.9, 1.0]"))
     outcome = college.attempt("train", "risk")
-    config.write_text(original)
     assert (outcome.code, "implausible" in outcome.err) == (2, True)
 
 
-def test_training_tests_a_candidate_on_the_latest_finished_term(college):
-    outcome = college.ew("train", "risk", "--as-of", TODAY)
+def test_training_tests_a_candidate_on_the_latest_finished_term(training):
+    college, outcome = training
     assert f"the gate on {COLLEGE.terms[-2].term_id}" in outcome.out
     assert "failed or withdrew" in outcome.err
     (model,) = college.sql("from models")
     assert (model["promoted_at"] is not None) == ("Passed" in outcome.out)
     assert model["outcomes_through"] < str(TERM.start)
-    college.ew("models", "promote", model["model_version"])
-    assert " live " in college.ew("models", "list").out
 
 
-def test_everyone_is_scored_once_and_explained(college):
-    college.ew("run", "--as-of", TODAY)
-    roster = college.sql(
+def test_everyone_is_scored_once_and_explained(by_model):
+    assert " live " in by_model.ew("models", "list").out
+    roster = by_model.sql(
         f"""select student_id, course_id from enrollments join courses using (course_id)
             where term_id = '{TERM.term_id}'
             and coalesce(enrolled_at < '{TODAY}', true) and coalesce(dropped_at >= '{TODAY}', true) order by all"""
     )
     assert roster
     assert (
-        college.sql("select student_id, course_id from course_risk_current where method = 'cr-node' order by all")
+        by_model.sql("select student_id, course_id from course_risk_current where method = 'cr-node' order by all")
         == roster
     )
-    gaps = college.sql(
+    gaps = by_model.sql(
         """select any_value(r.base_risk) + sum(contribution) - any_value(risk) as gap, any_value(reason_1) as reason
            from risk_reasons r join course_risk_current using (as_of, student_id, course_id)
            group by student_id, course_id"""
     )
     assert len(gaps) == len(roster)
     assert all(abs(row["gap"]) < 1e-6 and row["reason"] for row in gaps)
-    assert college.value("select count(risk_change_7d) from course_risk_current") == 0
-    assert college.value("select count(*) from model_metrics where evaluation = 'drift' and metric = 'shift_risk'") == 1
+    assert by_model.value("select count(risk_change_7d) from course_risk_current") == 0
+    assert (
+        by_model.value("select count(*) from model_metrics where evaluation = 'drift' and metric = 'shift_risk'") == 1
+    )
 
 
 def test_the_future_and_the_batches_change_no_score_and_a_rerun_touches_only_its_night(college, spark):
     before, older = night(college, TODAY), night(college, WEEK_AGO, "backfilled")
     events = college.value("select count(*) from events")
     write_tables(COLLEGE, college.exports, before=None, only=RISK_TABLES)
-    conf = spark.sparkContext._jsc.sc().conf()
     changed = {
         "spark.sql.shuffle.partitions": "3",
         "spark.sql.execution.arrow.maxRecordsPerBatch": "7",
@@ -98,11 +118,11 @@ def test_the_future_and_the_batches_change_no_score_and_a_rerun_touches_only_its
     usual = {key: spark.conf.get(key) for key in changed}
     try:
         for key, value in changed.items():
-            conf.set(key, value)
-        college.ew("run", "--as-of", TODAY)
+            spark.conf.set(key, value)
+        ewmodels.Site.open(college.folder, spark).run(TODAY)
     finally:
         for key, value in usual.items():
-            conf.set(key, value)
+            spark.conf.set(key, value)
     assert college.value("select count(*) from events") > events
     for row, earlier in zip(night(college, TODAY), before, strict=True):
         assert row == pytest.approx(earlier, abs=1e-5)
@@ -131,7 +151,6 @@ def test_a_failed_check_publishes_nothing(college):
     (own / "course_risk.json").write_text(json.dumps({"expectations": [check]}))
     before = college.sql("from course_risk order by all"), college.sql("from course_risk_current order by all")
     outcome = college.attempt("run", "--as-of", TODAY + timedelta(1))
-    shutil.rmtree(own)
     assert (outcome.code, "nobody is at risk" in outcome.err) == (3, True)
     assert (
         college.sql("from course_risk order by all"),
@@ -141,6 +160,7 @@ def test_a_failed_check_publishes_nothing(college):
 
 
 def test_after_the_term_the_current_table_is_empty_and_its_scores_are_reviewed(college):
+    write_tables(COLLEGE, college.exports, before=None, only=RISK_TABLES)
     college.ew("run", "--as-of", TERM.end + timedelta(20))
     assert college.value("select count(*) from course_risk_current") == 0
     found = college.value(
@@ -160,6 +180,9 @@ def test_a_rollback_returns_to_the_rule(college):
 
 
 def test_the_backtests_card_opens_in_a_browser(college):
+    write_tables(COLLEGE, college.exports, before=None, only=RISK_TABLES)
+    college.write("students_2.csv", "student_id\nhas-no-audit-columns\n")
+    college.ew("ingest")
     college.ew("backtest", "risk", "--test-term", TERM.term_id)
     assert college.value("select count(distinct contender) from model_metrics where evaluation = 'backtest'") == 4
     with opened(college.folder / f"reports/backtest-risk-{TERM.term_id}.html") as page:
@@ -167,13 +190,13 @@ def test_the_backtests_card_opens_in_a_browser(college):
         assert "simulated" in text.lower()
         assert "too few to tell" in text
         assert "first_generation" in text
-        assert page.locator("svg").count() == 7
+        assert page.locator("svg").count() == 8
 
 
 @pytest.mark.parametrize(
     ("arguments", "cause"),
     [(["--as-of", "2999-01-01"], "has not begun"), (["--as-of", "2024-02-01", "--until", "2024-01-01"], "is before")],
 )
-def test_impossible_nights_are_refused(college, arguments, cause):
-    outcome = college.attempt("run", *arguments)
+def test_impossible_nights_are_refused(by_rule, arguments, cause):
+    outcome = by_rule.attempt("run", *arguments)
     assert (outcome.code, cause in outcome.err) == (2, True)

@@ -4,12 +4,12 @@ from datetime import date
 
 import pytest
 
-from ewmodels.features.first_flags import first_flags
-from ewmodels.stages.run import open_run
-from ewmodels.warehouse import model_store
-from ewmodels.warehouse.tables.risk import COURSE_RISK
-from ewmodels.warehouse.tables.serving import ENROLLMENT_OUTCOMES
-from tests.risk.frames import frame
+from ewmodels.modelling import registry
+from ewmodels.risk.tables import COURSE_RISK
+from ewmodels.runs.run import open_run
+from ewmodels.serving.publish.first_flags import first_flags
+from ewmodels.serving.tables import ENROLLMENT_OUTCOMES
+from tests.frames import frame
 
 GRADES = "student_id,term_id,course_code,grade\n"
 
@@ -43,9 +43,9 @@ def test_a_model_trained_for_the_past_serves_only_the_past(site):
         for year in (2025, 2023):
             known = {"outcomes_through": date(year, 5, 1), "as_of": date(year, 8, 1), "terms": [str(year)]}
             content = {"kind": "risk", "config": {}, "weights": b"", "note": "", "run_id": run.id}
-            model_store.save(run.warehouse, promote=True, **known, **content)
-        versions = model_store.versions(run.warehouse)
-    assert [model_store.live(versions, date(year, 9, 1)).terms for year in (2024, 2025)] == [["2023"], ["2025"]]
+            registry.save(run.warehouse, promote=True, **known, **content)
+        versions = registry.versions(run.warehouse)
+    assert [registry.live(versions, date(year, 9, 1)).terms for year in (2024, 2025)] == [["2023"], ["2025"]]
 
 
 def test_a_first_flag_outlasts_its_deleted_night_when_an_earlier_night_is_filled(spark):

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from ewmodels.reports.dictionary import dictionary
-from tests.serving.college import ANN, BEN
+from ewmodels.serving.dictionary import dictionary
+from tests.college import ANN, BEN
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -14,7 +14,7 @@ def statements(page):
 
 
 def test_the_dictionary_is_current():
-    fix = "run: python -m ewmodels.reports.dictionary > docs/tables.md"
+    fix = "run: python -m ewmodels.serving.dictionary > docs/tables.md"
     current = (DOCS / "tables.md").read_text() == dictionary() + "\n"
     assert current, fix
 

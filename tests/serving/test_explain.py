@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.serving.college import ANN, BEN, CAT, EVE
+from tests.college import ANN, BEN, CAT, EVE
 
 pytestmark = pytest.mark.slow
 

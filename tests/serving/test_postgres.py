@@ -4,10 +4,10 @@ from datetime import date
 import pytest
 
 from ewmodels.errors import UserError
+from ewmodels.serving.postgres import copy
+from ewmodels.serving.tables import FOR_BI
 from ewmodels.settings.site import parse
-from ewmodels.warehouse import postgres as copy
-from ewmodels.warehouse.tables.serving import FOR_BI
-from tests.serving.college import ANN, BEN, CAT, MARKUP, College, night, october
+from tests.college import ANN, BEN, CAT, MARKUP, College, night, october
 from tests.serving.test_docs import statements
 
 pytestmark = pytest.mark.slow
@@ -60,7 +60,7 @@ def test_the_documented_policies_show_an_adviser_only_their_students(college, da
 
 
 def test_a_reader_sees_one_whole_night_throughout_and_keeps_its_views(spark, tmp_path, database, postgres, monkeypatch):
-    site = College(tmp_path)
+    site = College(tmp_path).fill()
     site.publish()
     settings = aimed(site, database)
     copy.load(settings)

@@ -4,7 +4,7 @@ import pytest
 
 from ewmodels.errors import CheckFailed
 from ewmodels.warehouse.stamps import Rewrite, first_change, nights_stamp
-from tests.serving.college import ANN, BEN, CAT, DAN, EVE, FORMULA, INPUTS, College, night, october
+from tests.college import ANN, BEN, CAT, DAN, EVE, FORMULA, INPUTS, College, night, october
 
 pytestmark = pytest.mark.slow
 
@@ -72,10 +72,10 @@ def test_dimensions_hold_every_student_and_order_terms_by_date(college):
     assert art == [("ART", "Unassigned", "2025-12-12")]
 
 
-def test_publishing_again_writes_nothing(college):
-    before = college.versions()
-    assert college.publish().summary == ["Already published as of 2025-10-12: 4 students."]
-    assert college.versions() == before
+def test_publishing_again_writes_nothing(own_college):
+    before = own_college.versions()
+    assert own_college.publish().summary == ["Already published as of 2025-10-12: 4 students."]
+    assert own_college.versions() == before
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_stamp_tells_the_first_night_that_changed(published, expected):
 
 def test_the_tables_follow_a_term_through_a_crash_a_backfill_and_its_end(spark, tmp_path, monkeypatch):
     """One story, since each publish takes seconds."""
-    site = College(tmp_path)
+    site = College(tmp_path).fill()
     site.publish()
     first = site.versions()
     spring = site.sql("from enrollment_outcomes where term_id = '2025SP' order by all")

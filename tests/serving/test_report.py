@@ -1,7 +1,7 @@
 import pytest
 
 from tests.browser import opened
-from tests.serving.college import ANN, BEN, CAT, MARKUP
+from tests.college import ANN, BEN, CAT, MARKUP
 
 pytestmark = pytest.mark.slow
 

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 from pyarrow import parquet
 
-from ewmodels.warehouse.checksum import checksum
-from ewmodels.warehouse.tables.snapshots import TERM_SNAPSHOTS
-from tests.serving.college import ANN, BEN, CAT, EVE, FORMULA, ROSTER
+from ewmodels.serving.snapshot_tables import TERM_SNAPSHOTS
+from ewmodels.serving.snapshots.checksum import checksum
+from tests.college import ANN, BEN, CAT, EVE, FORMULA, ROSTER
 
 slow = pytest.mark.slow
 
@@ -42,12 +42,12 @@ def test_a_snapshot_copies_risk_inputs_and_forecasts_and_ties_to_the_roster(coll
 
 
 @slow
-def test_before_a_term_a_snapshot_holds_its_forecasts(college):
-    college.ew("snapshot", "create", "outlook", "--term", "2026SP", "--as-of", "2025-10-12")
+def test_before_a_term_a_snapshot_holds_its_forecasts(own_college):
+    own_college.ew("snapshot", "create", "outlook", "--term", "2026SP", "--as-of", "2025-10-12")
     query = (
         "select student_id, course_code, fail_probability from term_snapshots where snapshot = 'outlook' order by all"
     )
-    assert college.pairs(query) == [(ANN, "LAW", 0.2), (ANN, "STAT", 0.7), (EVE, "STAT", 0.6)]
+    assert own_college.pairs(query) == [(ANN, "LAW", 0.2), (ANN, "STAT", 0.7), (EVE, "STAT", 0.6)]
 
 
 @slow
@@ -60,20 +60,20 @@ def test_before_a_term_a_snapshot_holds_its_forecasts(college):
         ("new", "FALL", "2025-10-05", "2025SP, 2025FA, 2026SP"),
     ],
 )
-def test_it_refuses_a_used_name_and_a_date_with_nothing_published(college, name, term, as_of, message):
-    before = college.warehouse.version(TERM_SNAPSHOTS)
-    outcome = college.attempt("snapshot", "create", name, "--term", term, "--as-of", as_of)
+def test_it_refuses_a_used_name_and_a_date_with_nothing_published(own_college, name, term, as_of, message):
+    before = own_college.warehouse.version(TERM_SNAPSHOTS)
+    outcome = own_college.attempt("snapshot", "create", name, "--term", term, "--as-of", as_of)
     assert outcome.code == 2
     assert message in outcome.err
-    assert college.warehouse.version(TERM_SNAPSHOTS) == before
+    assert own_college.warehouse.version(TERM_SNAPSHOTS) == before
 
 
 @slow
-def test_the_census_needs_only_a_date_and_is_taken_once(college):
-    college.configure('[snapshots]\ncensus_dates = {2025FA = "2025-10-05"}')
-    assert "No census snapshot is due" in college.ew("snapshot", "census", "--as-of", "2025-10-04").out
-    assert "5 rows of 2025FA as of 2025-10-05" in college.ew("snapshot", "census", "--as-of", "2025-10-07").out
-    assert "No census snapshot is due" in college.ew("snapshot", "census", "--as-of", "2025-10-08").out
+def test_the_census_needs_only_a_date_and_is_taken_once(own_college):
+    own_college.configure('[snapshots]\ncensus_dates = {2025FA = "2025-10-05"}')
+    assert "No census snapshot is due" in own_college.ew("snapshot", "census", "--as-of", "2025-10-04").out
+    assert "5 rows of 2025FA as of 2025-10-05" in own_college.ew("snapshot", "census", "--as-of", "2025-10-07").out
+    assert "No census snapshot is due" in own_college.ew("snapshot", "census", "--as-of", "2025-10-08").out
 
 
 @slow
@@ -98,9 +98,11 @@ def test_each_format_has_the_rows_and_a_codebook_and_a_formula_stays_text(colleg
 
 
 @slow
-def test_pseudonyms_are_stable_within_a_study_and_depend_on_the_key(college, tmp_path, monkeypatch):
+def test_pseudonyms_are_stable_within_a_study_and_depend_on_the_key(own_college, tmp_path, monkeypatch):
     def students(*study):
-        college.ew("snapshot", "export", "census", "--out", tmp_path / "p.csv", "--overwrite", "--pseudonyms", *study)
+        own_college.ew(
+            "snapshot", "export", "census", "--out", tmp_path / "p.csv", "--overwrite", "--pseudonyms", *study
+        )
         text = (tmp_path / "p.csv").read_text() + (tmp_path / "p.codebook.csv").read_text()
         assert not any(person in text for person in (ANN, BEN, CAT, ",kim,", ",lee,"))
         return [row["student_id"] for row in read_csv(tmp_path / "p.csv")]

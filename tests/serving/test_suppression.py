@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.optimize import linprog
 
-from ewmodels.reports.suppression import aggregate
+from ewmodels.serving.snapshots.suppression import aggregate
 
 
 def snapshot(*courses):

@@ -1,0 +1,18 @@
+"""What the registrar can say about a registration."""
+
+from enum import IntEnum
+
+# Keeps a grade of exactly the pass mark a pass, whatever scaling did to its last bit.
+PASS_MARGIN = 1e-9
+
+
+class Result(IntEnum):
+    """The state of a registration. The numbers are stored in the warehouse, so they never change."""
+
+    PENDING = 0  # A registration, an incomplete, or a grade not yet known.
+    GRADED = 1
+    PASS = 2
+    FAIL = 3
+    WITHDRAWN = 4
+    AUDIT = 5
+    TRANSFER = 6

@@ -1,0 +1,72 @@
+"""Decides when each course runs, and who is in it on a date. A cut is a course on an as-of date."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.clock import local_day
+
+
+def enrollment_key() -> Column:
+    """Shuffling one integer takes half the time of shuffling two ids. The features' suite would show a collision."""
+    return F.xxhash64("student_id", "course_id").alias("enrollment")
+
+
+def course_key() -> Column:
+    return F.xxhash64("course_id").alias("course")
+
+
+def course_calendar(courses: DataFrame, terms: DataFrame) -> DataFrame:
+    """Each course with its own dates, or else its term's. One with neither is left out."""
+    terms = terms.selectExpr("term_id", "start_date as term_start", "end_date as term_end")
+    return (
+        courses.join(F.broadcast(terms), "term_id", "left")
+        .select(
+            course_key(),
+            "course_id",
+            "term_id",
+            "course_code",
+            F.coalesce("start_date", "term_start").alias("start_date"),
+            F.coalesce("end_date", "term_end").alias("end_date"),
+        )
+        .where(F.col("start_date") <= F.col("end_date"))
+    )
+
+
+def nightly_cuts(calendar: DataFrame, nights: Sequence[date]) -> DataFrame:
+    dates = F.split(F.lit(",".join(map(str, nights))), ",").cast("array<date>")
+    return calendar.withColumn("as_of", F.explode(dates)).where("as_of between start_date and end_date")
+
+
+def joined_by_cut(enrollments: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:
+    """Everyone who had joined by each cut, with `left_on` for those who had left again."""
+    enrollments = enrollments.select(
+        enrollment_key(),
+        "student_id",
+        "course_id",
+        "course_code",
+        local_day("enrolled_at", zone).alias("enrolled_on"),
+        local_day("dropped_at", zone).alias("left_on"),
+        F.col("earlier_attempts").alias("declared_attempts"),
+        "credit_load",
+    )
+    return (
+        with_course(enrollments, cuts)
+        .where("enrolled_on is null or enrolled_on < as_of")
+        .withColumn("left_on", F.when(F.col("left_on") < F.col("as_of"), F.col("left_on")))
+    )
+
+
+def current_enrollments(enrollments: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:
+    return joined_by_cut(enrollments, cuts, zone).where("left_on is null").drop("left_on")
+
+
+def with_course(enrollments: DataFrame, courses: DataFrame) -> DataFrame:
+    """Join each enrolment to its course, which gives it the term and code under which the registrar lists it.
+
+    `course_code` is the enrolment's own where it has one, as in a cross-listed section. `class_code` is the course's.
+    """
+    rows = enrollments.join(F.broadcast(courses.withColumnRenamed("course_code", "class_code")), "course_id", "inner")
+    return rows.withColumn("course_code", F.coalesce("course_code", "class_code"))

@@ -1,1 +1,0 @@
-"""The backtest harness that both models use: pandas and numpy, no Spark."""

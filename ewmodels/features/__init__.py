@@ -1,1 +1,0 @@
-"""Pure transforms from DataFrames and an as-of date to a DataFrame."""

@@ -1,0 +1,1 @@
+"""Grade forecasts: what grade will this student get next term?"""

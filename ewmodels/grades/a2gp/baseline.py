@@ -1,0 +1,77 @@
+"""The plain forecast: the course's mean plus the student's shrunken offset.
+
+A2GP must beat it to go live, and it stands in while no model is live.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import pandas as pd
+
+from ewmodels.grades.a2gp.calibration import COVERAGE, Calibration, best_f1_threshold, fit_logistic
+from ewmodels.grades.a2gp.forecaster import method_names, name_courses
+from ewmodels.grades.a2gp.transcripts import Transcripts, shrunken_mean
+
+_COURSE_PRIOR = 5.0
+_STUDENT_PRIOR = 2.0
+
+
+@dataclass(frozen=True)
+class Baseline:
+    mean: float
+    effects: pd.Series  # By course code.
+    below: float
+    above: float
+    calibration: Calibration
+
+    @classmethod
+    def fit(cls, past: Transcripts) -> Self:
+        """From the results in `past`, which must hold a grade."""
+        graded = past.where(past.graded)
+        mean = float(graded.value.mean())
+        effect = shrunken_mean(graded.course, graded.value - mean, len(graded.codes), _COURSE_PRIOR)
+
+        # The interval and the chance of failing come from each grade's forecast by the student's earlier terms.
+        residual = graded.value - mean - effect[graded.course]
+        semester = graded.student * len(graded.calendar.ids) + graded.term
+        first, opening = np.searchsorted(graded.student, graded.student), np.searchsorted(semester, semester)
+        running = np.concatenate([[0], np.cumsum(residual)])
+        error = residual - (running[opening] - running[first]) / (opening - first + _STUDENT_PRIOR)
+        below, above = np.quantile(error, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
+        calibration = Calibration(
+            slope=0, intercept=float(np.log((graded.failed.sum() + 1) / ((~graded.failed).sum() + 1)))
+        )
+        if 0 < graded.failed.sum() < len(graded):
+            score = _shortfall(graded.value - error, past.pass_mark)
+            slope, intercept = fit_logistic(score, graded.failed)
+            chance = 1 / (1 + np.exp(-slope * score - intercept))
+            calibration = replace(
+                calibration, slope=slope, intercept=intercept, flag_at=best_f1_threshold(chance, graded.failed)
+            )
+        effects = pd.Series(effect, index=graded.codes).iloc[np.unique(graded.course)]
+        return cls(mean, effects, min(float(below), 0), max(float(above), 0), calibration)
+
+    def uncalibrated(self, past: Transcripts, coming: Transcripts, explain: bool) -> pd.DataFrame:
+        known = self.effects.reindex(coming.codes).to_numpy()
+        effect, graded = np.nan_to_num(known), past.where(past.graded)
+        count = np.bincount(graded.student, minlength=graded.students)
+        share = (graded.value - self.mean - effect[graded.course]) / (count[graded.student] + _STUDENT_PRIOR)
+        offset = np.bincount(graded.student, share, graded.students)
+        predicted = self.mean + effect[coming.course] + offset[coming.student]
+        columns = {
+            "predicted": predicted,
+            "low": predicted + self.below,
+            "high": predicted + self.above,
+            "fail_logit": _shortfall(predicted, past.pass_mark),
+            "method": method_names("baseline", count[coming.student] == 0, np.isnan(known)[coming.course]),
+        }
+        if explain:
+            row, cell = graded.cells_of(coming.student)
+            columns |= name_courses(coming, row, graded.course[cell], share[cell])
+        return pd.DataFrame(columns)
+
+
+def _shortfall(predicted: np.ndarray, pass_mark: float) -> np.ndarray:
+    """In tenths of the scale, which is near to log-odds."""
+    return 10 * (pass_mark - predicted)

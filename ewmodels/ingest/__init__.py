@@ -1,0 +1,1 @@
+"""Reads a site's sources and loads them into the input tables."""

@@ -1,0 +1,158 @@
+"""Reads every source, going on past each fault."""
+
+import tempfile
+from collections import Counter
+from datetime import date
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+
+from ewmodels.academic.grade_records import grade_versions, refuse_unreadable
+from ewmodels.academic.tables import EVENTS, GRADES, TERMS
+from ewmodels.errors import UserError
+from ewmodels.ingest.check.findings import Findings
+from ewmodels.ingest.check.matches import show_left_out, show_matches, show_terms
+from ewmodels.ingest.events.days import enter_days, shared_days
+from ewmodels.ingest.events.identities import next_identities
+from ewmodels.ingest.events.rebuild import screened_events
+from ewmodels.ingest.intake import Intake
+from ewmodels.ingest.ledger import Ledger
+from ewmodels.ingest.reading.files import data_files
+from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.screen import Screen
+from ewmodels.ingest.sources.kinds import open_sources
+from ewmodels.ingest.sources.lms import Lms
+from ewmodels.ingest.sources.source import Delivery, Source, SourceFile
+from ewmodels.ingest.sources.stream import Stream
+from ewmodels.ingest.sources.tables import Tables
+from ewmodels.quality.validate import validate
+from ewmodels.runtime.frames import releasing
+from ewmodels.settings.site import Settings
+from ewmodels.warehouse.declaration import Table
+
+MOST_EVENT_BYTES = 2**30
+MOST_NAMED = 5
+
+
+def survey(settings: Settings, spark: SparkSession) -> Findings:
+    def nothing(table: Table) -> DataFrame:
+        return spark.createDataFrame(table.arrow_schema().empty_table())
+
+    findings = Findings()
+    with tempfile.TemporaryDirectory(prefix="ew-") as scratch, releasing(spark):
+        present: dict[str, list[SourceFile]] = {}
+        sources = open_sources(settings, spark, Path(scratch))
+        for source in sources:
+            with findings.noting_refusal():
+                present[source.name] = _newest(source, source.files({}), findings)
+        sources = [source for source in sources if source.name in present]
+        ledger, screen = Ledger(settings, [], ""), Screen(settings.ingest.max_bad_share)
+        intake = Intake(settings, sources, ledger, nothing, screen, lambda rows: rows, findings.advice.append)
+        intake.present = present
+        pending = PendingTables(intake)
+        events = _read(intake, pending, findings)
+        findings.blocking += intake.screen.refusals
+        for source in sources:
+            _show_source(source, intake, findings)
+        if not findings.blocking:
+            _validate(pending, findings)
+            show_terms(pending, events, findings)
+            show_left_out(pending, findings)
+            show_matches(pending, events, findings)
+    return findings
+
+
+def _newest(source: Source, files: list[SourceFile], findings: Findings) -> list[SourceFile]:
+    """Of a large log archive, the newest files are enough to judge by."""
+    logs = sorted(
+        (file for file in files if file.part == "events" and file.path), key=lambda f: -f.local.stat().st_mtime
+    )
+    size, skipped = 0, set()
+    for file in logs:
+        if size > MOST_EVENT_BYTES:
+            skipped.add(file)
+        size += file.local.stat().st_size
+    if skipped:
+        findings.advice.append(
+            f"Of {source.name}'s {len(logs):,} event files, the oldest {len(skipped):,} were not checked."
+        )
+    return [file for file in files if file not in skipped]
+
+
+def _read(intake: Intake, pending: PendingTables, findings: Findings) -> DataFrame:
+    """Fills `pending`, and returns the events, each with its `match` if it came from a log."""
+    events = intake.stored(EVENTS)
+    if not findings.blocking:
+        with findings.noting_refusal():
+            intake.need_tables()
+    deliveries: list[Delivery] = []
+    with findings.noting_refusal():
+        files, with_gradebooks = intake.choose()
+        for source, part in dict.fromkeys((file.source, file.part) for file in files):
+            with findings.noting_refusal():
+                deliveries += intake.read([file for file in files if (file.source, file.part) == (source, part)])
+        if intake.sources:
+            pending.load([delivery for delivery in deliveries if delivery.table is not EVENTS], with_gradebooks)
+    if logs := [delivery for delivery in deliveries if delivery.table is EVENTS]:
+        with findings.noting_refusal():
+            events, counts = screened_events(intake, logs)
+            enter_days(intake, counts)
+            shared_days(intake, events, counts)
+    if not findings.blocking and not any(tally.rows for tally in intake.screen.tallies.values()):
+        findings.blocking.append("The sources hold no rows. Export them again.")
+    logged = any(isinstance(source, Lms | Stream) for source in intake.sources)
+    return next_identities(pending, reread=True).resolve(events) if logged else events
+
+
+def _show_source(source: Source, intake: Intake, findings: Findings) -> None:
+    files = intake.present[source.name]
+    tallies = {table: tally for (name, table), tally in intake.screen.tallies.items() if name == source.name}
+    pieces = Counter(file.part for file in files if file.path)
+    rows = [
+        (
+            table,
+            pieces.get(table),
+            *((tallies[table].rows, tallies[table].problems.total()) if table in tallies else (None, None)),
+        )
+        for table in sorted({*tallies, *pieces} - {"oulad"})
+    ]
+    lines = []
+    for table, tally in sorted(tallies.items()):
+        lines += [f"Unusable in {table}: {problem} ({count:,})" for problem, count in tally.problems.most_common(3)]
+        lead = "Not counted as activity" if table == EVENTS.name else f"In {table}"
+        lines += [f"{lead}: {note} ({count:,})" for note, count in tally.notes.most_common()]
+    on_disk = isinstance(source.settings.path, Path)
+    if on_disk and isinstance(source, Tables):
+        unread = sorted(
+            {relative.parts[0] for path, relative in data_files(source.path) if not source.table_of(relative)}
+        )
+        if unread:
+            findings.advice.append(
+                f"{source.name} has files that are named for no table, and are not read: "
+                f"{', '.join(unread[:MOST_NAMED])}. `{source.settings.key}.tables` takes your names."
+            )
+    if isinstance(source, Lms):
+        parts = {file.part for file in files}
+        for table, loss in source.without.items():
+            if table not in parts:
+                findings.advice.append(
+                    f"{source.name} has no {'log' if table == 'events' else f'`{table}`'}, so {loss}."
+                )
+    where = source.path if on_disk else "a database"
+    findings.show(
+        f"Source {source.name} ({source.settings.kind}): {where}", ["table", "files", "rows", "unusable"], rows, lines
+    )
+
+
+def _validate(pending: PendingTables, findings: Findings) -> None:
+    settings = pending.intake.settings
+    for table, rows in pending.tables.items():
+        for result in validate(rows, table.name, table, settings.folder):
+            if not result.success:
+                (findings.blocking if result.severity == "stop" else findings.advice).append(f"{result}.")
+    if GRADES in pending.tables:
+        try:
+            versions = grade_versions(pending.now(GRADES), pending.now(TERMS), settings.grades, settings.zone)
+            refuse_unreadable(versions, date.max, settings.grades)
+        except UserError as error:
+            findings.blocking.append(str(error))

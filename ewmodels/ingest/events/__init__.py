@@ -1,0 +1,1 @@
+"""Loads events, and buckets them into four-hour windows."""

@@ -1,0 +1,93 @@
+"""Matches a log's users and courses to enrolments, and notices when a match changes."""
+
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.tables import ENROLLMENTS, EVENTS
+from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.sources.stream import Stream
+from ewmodels.ingest.tables import HELD_EVENTS, LMS_IDENTITIES
+from ewmodels.runtime.frames import materialize, stack
+
+PAIR = ["lms_user", "lms_course"]
+
+
+@dataclass(frozen=True)
+class Identities:
+    rows: DataFrame
+    changed: bool = False
+    days: frozenset[date] = frozenset()
+    """The days of stored events whose match has changed."""
+    lost_some: bool = False
+
+    def resolve(self, events: DataFrame) -> DataFrame:
+        """Adds `match`: enrolled, staff, or none. Events that came with their own ids count as enrolled."""
+        known = self.rows.select(*PAIR, F.struct("student_id", "course_id").alias("identity"))
+        logged, identity = F.col("lms_user").isNotNull(), F.col("identity")
+        match = F.when(identity["student_id"].isNotNull() | ~logged, "enrolled").when(identity.isNotNull(), "staff")
+        return (
+            events.join(known, PAIR, "left")
+            .withColumns(
+                {
+                    "match": F.when(F.col("kind") == "void", "none").otherwise(F.coalesce(match, F.lit("none"))),
+                    **{
+                        name: F.when(logged, identity[name]).otherwise(F.col(name))
+                        for name in ("student_id", "course_id")
+                    },
+                }
+            )
+            .drop("identity")
+        )
+
+    def with_students(self, rows: DataFrame) -> DataFrame:
+        """Names the student behind a row that has only `lms_user`, so that erasure can find it."""
+        people = self.rows.groupBy("lms_user").agg(F.min("student_id").alias("person"))
+        return (
+            rows.join(people, "lms_user", "left")
+            .withColumn("student_id", F.coalesce("student_id", "person"))
+            .drop("person")
+        )
+
+
+def next_identities(pending: PendingTables, reread: bool) -> Identities:
+    """`reread` says that a stream's settings may have changed."""
+    intake = pending.intake
+    before = intake.stored(LMS_IDENTITIES)
+    fresh = {name: reconciled.identities for name, (_, reconciled) in pending.gradebooks.items()}
+    for source in intake.sources:
+        if isinstance(source, Stream) and not source.lms and (reread or ENROLLMENTS in pending.tables):
+            fresh[source.name] = source.identities(pending.now(ENROLLMENTS))
+    if not fresh:
+        return Identities(before)
+    after = materialize(
+        stack(
+            [
+                before.where(~F.substring_index("lms_user", ":", 1).isin(list(fresh))),
+                *map(intake.without_erased, fresh.values()),
+            ]
+        )
+    )
+    if not intake.ledger.before and before.isEmpty():
+        return Identities(after, changed=True)
+
+    both = before.withColumn("old", F.lit(True)).unionByName(after.withColumn("old", F.lit(False)))
+    differences = materialize(
+        both.groupBy(*LMS_IDENTITIES.names).agg(F.max("old").alias("old"), F.count("*").alias("n")).where("n = 1")
+    )
+    kinds = {row.old for row in differences.select("old").distinct().collect()}
+    if not kinds:
+        return Identities(after)
+    affected = (F.col("lms_course") == F.col("course")) | F.col("student_id").isNull()
+    held = (
+        intake.stored(HELD_EVENTS)
+        .join(differences.selectExpr("lms_user", "lms_course as course"), "lms_user")
+        .where(affected)
+    )
+    days = held.select("day")
+    # Most nights the roster only gains, and then the large table need not be searched.
+    if True in kinds:
+        days = days.unionByName(intake.stored(EVENTS).join(differences.where("old"), PAIR, "left_semi").select("day"))
+    return Identities(after, True, frozenset(row.day for row in days.distinct().collect()), True in kinds)

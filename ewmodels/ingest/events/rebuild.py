@@ -1,0 +1,149 @@
+"""Rebuilds the events and windows of the days that a delivery touches, and of no other."""
+
+from collections import Counter
+from datetime import date, timedelta
+from functools import partial
+
+from pyspark.sql import DataFrame, Row
+from pyspark.sql import functions as F
+
+from ewmodels.academic.clock import local_day
+from ewmodels.academic.tables import EVENTS
+from ewmodels.ingest.events.coverage import covered_days
+from ewmodels.ingest.events.days import enter_days, shared_days
+from ewmodels.ingest.events.identities import Identities
+from ewmodels.ingest.events.repeats import source_name, without_repeats
+from ewmodels.ingest.events.stored import purged_before
+from ewmodels.ingest.events.windows import activity_windows, with_day_views
+from ewmodels.ingest.intake import Intake
+from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.screen import with_problems
+from ewmodels.ingest.sources.daily import by_day, of_days
+from ewmodels.ingest.sources.kinds import need_timezone
+from ewmodels.ingest.sources.source import Delivery, SourceFile
+from ewmodels.ingest.tables import ACTIVITY_WINDOWS, EVENT_COVERAGE, HELD_EVENTS
+from ewmodels.ingest.writes import Write, WritePlan
+from ewmodels.runs.run import Run
+from ewmodels.runtime.frames import cache, materialize, stack
+from ewmodels.warehouse.store import conform
+
+
+def changed_messages(pending: PendingTables) -> list[Delivery]:
+    """An LMS's messages are derived whole, and only the days that differ are loaded."""
+    intake, deliveries = pending.intake, []
+    for name, (book, _) in pending.gradebooks.items():
+        rows, pieces = by_day(materialize(book.messages), f"{name}/messages", "events", intake.settings.zone)
+        emptied = {piece for piece in intake.ledger.known(name) if piece.startswith(f"{name}/messages/2")}
+        pieces += [SourceFile(piece, None, "events", "none") for piece in emptied - {piece.name for piece in pieces}]
+        if fresh := intake.ledger.fresh(pieces):
+            intake.replaced |= {piece.name for piece in fresh}
+            deliveries.append(Delivery(EVENTS, of_days(rows, fresh), fresh))
+    return deliveries
+
+
+def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFrame, list[Row]]:
+    """The usable events, and their counts by file and day."""
+    need_timezone(intake.settings)
+    parts = []
+    for delivery in deliveries:
+        rows = intake.without_erased(with_problems(delivery.rows, EVENTS))
+        rows = rows.withColumn("day", local_day("occurred_at", intake.settings.zone))
+        # Plain Parquet is read again faster than it is cached.
+        as_stored = "lms_user" not in delivery.rows.columns and all(
+            file.name.endswith(".parquet") for file in delivery.files
+        )
+        parts.append(rows if as_stored else cache(rows))
+    rows = stack(parts).withColumn("table_name", F.lit(EVENTS.name))
+    counts = intake.screen.count(
+        rows, "day", F.col("event_id").isNotNull().alias("identified"), F.col("kind").eqNullSafe("void").alias("void")
+    )
+    tallies = [tally for (_, table), tally in intake.screen.tallies.items() if table == EVENTS.name]
+    # With nothing to drop, later passes need not work out each row's problem again.
+    if any(tally.problems or tally.notes for tally in tallies):
+        rows = rows.where("problem is null and note is null")
+    return rows.select(*EVENTS.names), counts
+
+
+def rebuild_days(
+    run: Run, intake: Intake, new: DataFrame, counts: list[Row], identities: Identities | None
+) -> WritePlan:
+    """Checks the touched days' events and windows, and returns the writes that store them."""
+    warehouse, overlap = run.warehouse, run.settings.ingest.overlap
+    scope = enter_days(intake, counts)
+    days, kept = scope.days | (identities.days if identities else set()), scope.stands
+    new, voids = new.where(~scope.skipped), None
+    if any(source.kind == "xapi" for source in run.settings.sources.values()):
+        voids = stack([intake.stored(HELD_EVENTS).where(kept), new]).where("kind = 'void'").select("event_id")
+        if any(count.void for count in counts):
+            cancelled = intake.stored(EVENTS).join(new.where("kind = 'void'"), "event_id", "left_semi")
+            days |= {row.day for row in cancelled.select("day").distinct().collect()}
+    if (purged := purged_before(warehouse)) and (closed := {day for day in days if day < purged}):
+        run.warn(f"Events before {purged} are past `retention.event_days`, so {len(closed):,} days were skipped.")
+        days, new = days - closed, new.where(F.col("day") >= purged)
+    if not days:
+        return WritePlan()
+
+    touched = F.col("day").isin(sorted(days))
+    stored = [intake.stored(table).where(touched & kept) for table in (EVENTS, HELD_EVENTS)[: 2 if identities else 1]]
+    events = conform(stack([new, *stored]), EVENTS)
+    shared = shared_days(intake, events, counts)
+    merge = F.col("day").isin(shared) if shared and overlap == "merge" else None
+    deduplicated = bool(identities) or merge is not None or any(count.identified for count in counts)
+    if deduplicated:
+        events = without_repeats(events, merge)
+    if voids is not None:
+        events = events.join(
+            voids.selectExpr("event_id as voided"),
+            (F.col("event_id") == F.col("voided")) & (F.col("kind") != "void"),
+            "left_anti",
+        )
+
+    before: list[Write] = []
+    after: list[Write] = []
+    if identities:
+        events = materialize(identities.resolve(events))
+        held = identities.with_students(events.where("match = 'none'"))
+        events = events.where("match = 'enrolled'")
+        after.append(partial(warehouse.overwrite, HELD_EVENTS, held, touched))
+        if identities.lost_some:
+            # An event that changes tables is in both for a moment, never in neither.
+            before.append(partial(warehouse.append, HELD_EVENTS, held))
+    elif deduplicated:
+        events = materialize(events)
+    run.check(events, EVENTS)
+    windows = materialize(with_day_views(activity_windows(events, run.settings.zone)))
+    run.check(windows, ACTIVITY_WINDOWS)
+    coverage = _coverage(run, intake, events, windows, days)
+
+    # Files that each hold a day or two are already laid out as the table is, and need no shuffle.
+    laid_out = not deduplicated and len(counts) <= 3 * len({count.source_file for count in counts})
+
+    main: list[Write] = [
+        partial(warehouse.overwrite, EVENTS, events, touched, laid_out=laid_out),
+        partial(warehouse.overwrite, ACTIVITY_WINDOWS, windows, touched),
+        partial(warehouse.overwrite, EVENT_COVERAGE, coverage),
+    ]
+    return WritePlan(before, main, after)
+
+
+def _coverage(run: Run, intake: Intake, events: DataFrame, windows: DataFrame, days: set[date]) -> DataFrame:
+    """Only views count: an LMS keeps its messages for years after its logs are gone."""
+    sources = sorted({entry.source for entry in intake.ledger.after.values() if not days.isdisjoint(entry.days)})
+    volumes = [intake.stored(EVENT_COVERAGE).where(~F.col("day").isin(sorted(days))).drop("covered")]
+    for name in sources:
+        own = windows if len(sources) == 1 else activity_windows(events.where(source_name() == name), run.settings.zone)
+        volumes.append(
+            own.where("page_views > 0")
+            .groupBy(F.lit(name).alias("source"), "day")
+            .agg(
+                F.sum("page_views").alias("events"),
+                F.min("block").alias("first_block"),
+                F.max("block").alias("last_block"),
+            )
+        )
+    rows = [row.asDict() for row in stack(volumes).collect()]
+    site: Counter[date] = Counter()
+    for row in rows:
+        site[row["day"]] += row["events"]
+    covered = covered_days(site, max(days | site.keys()) + timedelta(1), run.settings.ingest)
+    return run.warehouse.rows(EVENT_COVERAGE, [row | {"covered": row["day"] in covered} for row in rows]).coalesce(1)

@@ -1,0 +1,1 @@
+"""Stops a night whose data is stale or partial."""

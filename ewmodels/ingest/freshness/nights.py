@@ -1,0 +1,190 @@
+"""Stops a night whose data is stale or partial, so that it is not published as if students had gone quiet."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic import tables as inputs
+from ewmodels.academic.clock import local_day
+from ewmodels.academic.records import AcademicRecords
+from ewmodels.errors import CheckFailed
+from ewmodels.ingest.events.stored import views_by_source
+from ewmodels.ingest.freshness.shortfalls import (
+    DAY,
+    share_of_day_missing,
+    share_of_roster_lost,
+    silent_days,
+    views_missing,
+)
+from ewmodels.ingest.tables import ACTIVITY_WINDOWS
+from ewmodels.quality.validate import CheckResult
+from ewmodels.runs.run import Run
+from ewmodels.runtime.threads import in_parallel
+
+RETIRED_DAYS = 14
+"""One source of several that has been silent for longer is taken to be out of use."""
+LONGEST_BREAK = 180 * DAY
+
+
+def check_freshness(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: Counter[date]) -> None:
+    """Validate one row a night against the `freshness` suite. `sizes` has the rows of each night published so far."""
+    rows = shortfalls(run, data, nights, sizes)
+    if accepted := [row for row in rows if row["as_of"] in run.settings.nights.accepted]:
+        run.check(_frame(run, accepted), "freshness", only_warn=True)
+    judged = [row for row in rows if row not in accepted]
+    try:
+        if judged:
+            run.check(_frame(run, judged), "freshness")
+    except CheckFailed:
+        failed = [r for r in run.checks if r.suite == "freshness" and r.severity == "stop" and not r.success]
+        raise CheckFailed(
+            f"The data looks stale or partial, so nothing was published. {' '.join(_found(r, judged) for r in failed)} "
+            "Have the export delivered again. If the data is right, add the night to `nights.accepted` in "
+            f"{run.settings.file}; if a day's logs are lost for good, add that day to `ingest.uncovered_days`."
+        ) from None
+
+
+def _found(failed: CheckResult, rows: list[dict[str, Any]]) -> str:
+    """A result holds only a count, but each measure is a shortfall, so the greatest are the ones that broke it."""
+    name = failed.column_name or "as_of"
+    worst = sorted(rows, key=lambda row: row[name], reverse=True)[: failed.unexpected_count or 1]
+    listed = [f"{row[name]} as of {row['as_of']}" for row in sorted(worst, key=lambda row: row["as_of"])]
+    more = f" and {len(listed) - 5} later nights" if len(listed) > 5 else ""
+    return f"Expected that {failed.description}, but `{name}` is {', '.join(listed[:5])}{more}."
+
+
+def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: Counter[date]) -> list[dict[str, Any]]:
+    reads: list[Callable[[], Any]] = [
+        *(partial(read, run, data, nights) for read in (_roster, _active, _hand_in_days)),
+        partial(views_by_source, run.warehouse),
+        partial(_published, run, data, nights, sizes),
+    ]
+    roster, active, hand_in_days, views, published = in_parallel(run.spark, lambda read: read(), reads)
+    settled = {*run.settings.ingest.covered_days, *run.settings.ingest.uncovered_days}
+    site = sum(views.values(), Counter[date]())
+    without_hand_ins = {
+        night: silent_days(max((day for day in hand_in_days if day < night), default=night), roster.current, night)
+        for night in nights
+    }
+    owed = _owed(run, data, sorted({day for days in without_hand_ins.values() for day in days}))
+
+    rows = []
+    for night in nights:
+        row = {"views_missing": 0, "day_missing": 0.0, "hand_ins_missing": 0}
+        if roster.current[night] and roster.current[night - DAY]:
+            in_use = [
+                log
+                for source, log in views.items()
+                if source in run.settings.sources and any(night - n * DAY in log for n in range(1, RETIRED_DAYS + 1))
+            ]
+            row = {
+                "views_missing": max(views_missing(log, roster.current, night, settled) for log in (site, *in_use)),
+                "day_missing": 0.0 if night - DAY in settled else round(share_of_day_missing(active, night - DAY), 2),
+                "hand_ins_missing": sum(owed[day] for day in without_hand_ins[night]),
+            }
+        lost = share_of_roster_lost(roster.current, roster.leavers, night, published.get(night))
+        rows.append({"as_of": night, **row, "roster_lost": round(lost, 2)})
+    return rows
+
+
+@dataclass
+class _Roster:
+    current: Counter[date]
+    leavers: Counter[date]
+
+
+def _stays(run: Run, data: AcademicRecords) -> DataFrame:
+    """The first and last night on which each enrolment is current."""
+    zone = run.settings.zone
+    return (
+        data.enrollments.join(F.broadcast(data.calendar), "course_id", "inner")
+        .select(
+            "course_id",
+            F.greatest("start_date", local_day("enrolled_at", zone) + 1).alias("first"),
+            F.least("end_date", local_day("dropped_at", zone)).alias("last"),
+            "end_date",
+        )
+        .where("first <= last")
+    )
+
+
+def _roster(run: Run, data: AcademicRecords, nights: Sequence[date]) -> _Roster:
+    changes = "stack(2, first, 1, 0, last + 1, -1, int(last < end_date)) as (day, change, left_early)"
+    totals = _stays(run, data).selectExpr(changes).where(F.col("day") <= max(nights)).groupBy("day").sum()
+    by_day = {day: (change, left) for day, change, left in totals.collect()}
+    roster, day = _Roster(Counter(), Counter()), min(by_day, default=date.max)
+    while day <= max(nights):
+        change, roster.leavers[day - DAY] = by_day.get(day, (0, 0))
+        roster.current[day] = roster.current[day - DAY] + change
+        day += DAY
+    return roster
+
+
+def _active(run: Run, data: AcademicRecords, nights: Sequence[date]) -> dict[date, Counter[int]]:
+    recent = F.col("day").between(min(nights) - 8 * DAY, max(nights) - DAY)
+    windows = run.warehouse.read(ACTIVITY_WINDOWS).where(recent).where("page_views > 0")
+    active: dict[date, Counter[int]] = defaultdict(Counter)
+    for day, block, count in windows.groupBy("day", "block").count().collect():
+        active[day][block] = count
+    return active
+
+
+def _hand_ins(run: Run, data: AcademicRecords, since: date) -> DataFrame:
+    """Those of the terms that were running then or later, or that had lately ended."""
+    recent = data.calendar.where(F.col("end_date") >= since - LONGEST_BREAK).select("term_id").distinct()
+    submissions = run.warehouse.read(inputs.SUBMISSIONS).where("submitted_at is not null")
+    submissions = submissions.where(F.col("term_id").isin([term for (term,) in recent.collect()]))
+    return submissions.select("assignment_id", local_day("submitted_at", run.settings.zone).alias("day"))
+
+
+def _hand_in_days(run: Run, data: AcademicRecords, nights: Sequence[date]) -> list[date]:
+    return [day for (day,) in _hand_ins(run, data, min(nights)).select("day").distinct().collect()]
+
+
+def _owed(run: Run, data: AcademicRecords, days: list[date]) -> Counter[date]:
+    """Hand-ins that fell due on those days, of work that most of its class had not handed in beforehand."""
+    if not days:
+        return Counter()
+    work = (
+        run.warehouse.read(inputs.ASSIGNMENTS)
+        .where("coalesce(expects_submission, true) and coalesce(for_everyone, true)")
+        .select("assignment_id", "course_id", local_day("due_at", run.settings.zone).alias("due"))
+        .where(F.col("due").isin(days))
+    )
+    classes = work.join(_stays(run, data), "course_id", "inner").where("due between first and last")
+    early = work.join(_hand_ins(run, data, min(days)), "assignment_id", "inner").where("day < due")
+    counts = (
+        classes.selectExpr("assignment_id", "due", "1 as owing", "0 as early")
+        .unionByName(early.selectExpr("assignment_id", "due", "0 as owing", "1 as early"))
+        .groupBy("assignment_id", "due")
+        .agg(F.sum("owing").alias("owing"), F.sum("early").alias("early"))
+    )
+    owed = counts.where("early < owing / 2").groupBy("due").agg(F.sum(F.col("owing") - F.col("early")))
+    return Counter({row[0]: row[1] for row in owed.collect()})
+
+
+def _published(
+    run: Run, data: AcademicRecords, nights: Sequence[date], sizes: Counter[date]
+) -> dict[date, tuple[date, int]]:
+    """For each night, the latest published night of the same term or course, and its size."""
+    if not sizes:
+        return {}
+    dates = ["start_date", "end_date"]
+    spans = data.calendar.select(dates).union(run.warehouse.read(inputs.TERMS).select(dates)).distinct().collect()
+    latest = {night: max((day for day in sizes if day <= night), default=date.min) for night in nights}
+    return {
+        night: (day, sizes[day])
+        for night, day in latest.items()
+        if any(start <= day and night <= end for start, end in spans)
+    }
+
+
+def _frame(run: Run, rows: list[dict[str, Any]]) -> DataFrame:
+    return run.spark.createDataFrame(pa.Table.from_pylist(rows)).coalesce(1)

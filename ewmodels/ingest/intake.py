@@ -1,0 +1,107 @@
+"""Chooses what to read, and reads it. Writes nothing, so `ew check` does the same on an empty ledger."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from pyspark.sql import DataFrame
+
+from ewmodels.errors import UserError
+from ewmodels.ingest.ledger import Ledger
+from ewmodels.ingest.screen import Screen
+from ewmodels.ingest.sources.lms import Lms
+from ewmodels.ingest.sources.source import Delivery, Source, SourceFile
+from ewmodels.ingest.sources.stream import Stream
+from ewmodels.settings.site import Settings
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.store import Stamp
+
+REGISTRAR_PARTS = ("terms", "courses", "enrollments", "crosswalk")
+NEEDS = {
+    "courses": ("terms", "enrollments"),
+    "enrollments": ("terms", "courses"),
+    "grades": ("terms",),
+    "submissions": ("assignments",),
+}
+
+
+@dataclass
+class Intake:
+    settings: Settings
+    sources: list[Source]
+    ledger: Ledger
+    stored: Callable[[Table], DataFrame]
+    screen: Screen
+    without_erased: Callable[[DataFrame], DataFrame]
+    """Drops the rows that name an erased student."""
+    warn: Callable[[str], None]
+    submissions_stamp: Stamp = field(default_factory=dict)
+    replaced: set[str] = field(default_factory=set)
+    """Every `source_file` whose earlier rows give way."""
+
+    @cached_property
+    def present(self) -> dict[str, list[SourceFile]]:
+        return {source.name: source.files(self.ledger.known(source.name)) for source in self.sources}
+
+    @property
+    def systems(self) -> list[Lms]:
+        return [source for source in self.sources if isinstance(source, Lms)]
+
+    @property
+    def lms_names(self) -> list[str]:
+        return [lms.name for lms in self.systems]
+
+    def need_tables(self) -> None:
+        """Refuses a table without those it refers to. One that was loaded from a file now gone still counts."""
+        there = {file.part for files in self.present.values() for file in files}
+        there |= {"terms", "courses", "enrollments", "assignments"} if self.systems else set()
+        loaded = {entry.part for entry in self.ledger.before.values()}
+        needed = {other for part in there | loaded for other in NEEDS.get(part, ())}
+        if missing := sorted(needed - there - loaded):
+            raise UserError(
+                f"No source in {self.settings.file} has the table {', '.join(missing)}. "
+                f"Add a file such as {missing[0]}.csv, or give your name for it in the source's `tables`."
+            )
+        if gone := sorted(needed - there):
+            self.warn(f"No source has {', '.join(gone)} any more, so the rows last loaded stay.")
+
+    def choose(self) -> tuple[list[SourceFile], bool]:
+        """The files to read, and whether each LMS's gradebook is to be derived afresh."""
+        files = [file for files in self.present.values() for file in files]
+        fresh = self.ledger.fresh(files)
+        logs_matter = {lms.name for lms in self.systems if lms.roster_in_log}
+        own = self.lms_names
+
+        def in_gradebook(file: SourceFile) -> bool:
+            return file.part != "events" if file.source in own else file.part in REGISTRAR_PARTS
+
+        due = bool(own) and any(
+            in_gradebook(file) or file.part == "grades" or file.source in logs_matter for file in fresh
+        )
+        # A stored enrolment blends the LMS's word with the registrar's, so both are read again.
+        chosen = set(fresh) | {file for file in files if due and in_gradebook(file)}
+        return [file for file in files if file in chosen], due
+
+    def read(self, files: list[SourceFile]) -> list[Delivery]:
+        self.replaced |= {file.name for file in files} | self.ledger.superseded
+        deliveries = []
+        for source in self.sources:
+            own = [file for file in files if file.source == source.name and not self.ledger.is_copy(file)]
+            deliveries += source.read(own) if own and self._counts(source) else []
+        self.replaced |= {file.name for delivery in deliveries for file in delivery.files}
+        return deliveries
+
+    def _counts(self, source: Source) -> bool:
+        """Whether to read the source's log. One that a stream repeats would count each view twice."""
+        if not isinstance(source, Lms):
+            return True
+        if source.settings.count_views is not None:
+            return source.settings.count_views
+        streams = [other.name for other in self.sources if isinstance(other, Stream) and other.lms is source.settings]
+        if streams and any(file.part == "events" for file in self.present[source.name]):
+            raise UserError(
+                f"{source.name}'s log and {streams[0]} may hold the same views. Set "
+                f"`{source.settings.key}.count_views` to false if they do, or to true if they do not. "
+                "Nothing was loaded."
+            )
+        return True

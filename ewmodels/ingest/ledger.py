@@ -1,0 +1,130 @@
+"""Tells new and changed files from those already loaded."""
+
+import gzip
+import hashlib
+import re
+import zlib
+from collections.abc import Iterable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from datetime import UTC, date, datetime
+from typing import Any
+
+from ewmodels.errors import UserError
+from ewmodels.ingest.sources.source import SourceFile
+from ewmodels.settings.site import Settings
+
+EMPTY = hashlib.sha256().hexdigest()
+HOW_TO_CONNECT = {"path", "user", "password_env"}
+
+
+@dataclass
+class Entry:
+    source_file: str
+    part: str
+    size: int
+    modified_ns: int
+    digest: str
+    settings: str
+    timezone: str
+    run_id: str
+    copy_of: str | None = None
+    days: list[date] = field(default_factory=list)
+    merged: bool = False
+
+    @property
+    def source(self) -> str:
+        return self.source_file.partition("/")[0]
+
+    @property
+    def delivered(self) -> str:
+        """Orders the files that hold a key: by a date in the path, then by time written. A database is newest."""
+        if not self.modified_ns:
+            return f"9999 {self.source_file}"
+        named = re.findall(r"(?<!\d)(20\d\d)[-_/]?([01]\d)[-_/]?([0-3]\d)(?!\d)", self.source_file)
+        day = "-".join(named[-1]) if named else datetime.fromtimestamp(self.modified_ns / 1e9, UTC).date()
+        return f"{day} {self.modified_ns:020d} {self.source_file}"
+
+
+class Ledger:
+    def __init__(self, settings: Settings, stored: Iterable[Mapping[str, Any]], run_id: str) -> None:
+        self._settings, self._run_id = settings, run_id
+        self.before = {row["source_file"]: Entry(**row) for row in stored}
+        self.after = {name: replace(entry) for name, entry in self.before.items()}
+        self.superseded: set[str] = set()
+        """Files that are gone, and whose rows a changed file under a new name now replaces."""
+        if other := next((e.timezone for e in self.before.values() if e.days and e.timezone != settings.zone), None):
+            raise UserError(
+                f"The warehouse's events were bucketed in {other}, but {settings.file} now says {settings.zone}. "
+                "Set `timezone` back, or ingest into a new `warehouse.path`."
+            )
+
+    def known(self, source: str) -> dict[str, Entry]:
+        return {name: entry for name, entry in self.before.items() if entry.source == source}
+
+    def fresh(self, files: list[SourceFile]) -> list[SourceFile]:
+        """What to read to equal a rebuild: new files, changed ones, and those that a changed one stood in for."""
+        with ThreadPoolExecutor(4) as pool:
+            entries = dict(zip((file.name for file in files), pool.map(self._entry, files), strict=True))
+        wanted = {file.name for file in files if not file.path and file.digest is None}
+        for name, entry in entries.items():
+            known = self.before.get(name)
+            if known and (known.digest, known.settings) == (entry.digest, entry.settings):
+                self.after[name].modified_ns, self.after[name].size = entry.modified_ns, entry.size
+                continue
+            if known and entry.digest == EMPTY != known.digest:
+                raise UserError(f"{name} is now empty, and would erase the rows it gave before. Export it again.")
+            self.after[name] = entry
+            wanted.add(name)
+            if known and known.copy_of and known.copy_of not in entries:
+                self._supersede(known.copy_of)
+
+        for old in [self.before[name] for name in (wanted | self.superseded) & self.before.keys()]:
+            for name in entries:
+                other = self.after[name]
+                same_days = old.merged and not set(old.days).isdisjoint(other.days)
+                if other.copy_of == old.source_file or (other.part == old.part and (old.part != "events" or same_days)):
+                    wanted.add(name)
+        self._mark_copies([file.name for file in files if file.name in wanted and file.part == "events" and file.path])
+        return [file for file in files if file.name in wanted]
+
+    def is_copy(self, file: SourceFile) -> bool:
+        return bool(self.after[file.name].copy_of)
+
+    def _supersede(self, name: str) -> None:
+        self.superseded.add(name)
+        self.after.pop(name, None)
+
+    def _mark_copies(self, names: list[str]) -> None:
+        """A file of events with known content is the same delivery again."""
+        pending = set(names)
+        loaded = {(e.source, e.digest): name for name, e in self.after.items() if name not in pending and not e.copy_of}
+        for name in sorted(names):
+            entry = self.after[name]
+            first = loaded.setdefault((entry.source, entry.digest), name)
+            entry.copy_of = None if first == name else first
+
+    def _entry(self, file: SourceFile) -> Entry:
+        """A file is hashed only if its size or time has changed."""
+        size, modified_ns, digest = 0, 0, file.digest or ""
+        if file.path:
+            status, known = file.path.stat(), self.before.get(file.name)
+            size, modified_ns = status.st_size, status.st_mtime_ns
+            digest = known.digest if known and (known.size, known.modified_ns) == (size, modified_ns) else _digest(file)
+        read_with = self._settings.sources[file.source].model_dump_json(
+            exclude=HOW_TO_CONNECT, exclude_defaults=True, serialize_as_any=True
+        )
+        read_with += f"{self._settings.zone} {file.part == 'events' and self._settings.ingest.overlap == 'merge'}"
+        settings = hashlib.sha256(read_with.encode()).hexdigest()[:16]
+        return Entry(file.name, file.part, size, modified_ns, digest, settings, self._settings.zone, self._run_id)
+
+
+def _digest(file: SourceFile) -> str:
+    """Unpacking also proves that a gzip file is whole."""
+    try:
+        with gzip.open(file.local) if file.local.suffix == ".gz" else file.local.open("rb") as content:
+            return hashlib.file_digest(content, "sha256").hexdigest()
+    except EOFError, gzip.BadGzipFile, zlib.error:
+        raise UserError(
+            f"{file.path} is not a whole gzip file: it is cut short or damaged. Download it again."
+        ) from None

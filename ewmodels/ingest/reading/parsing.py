@@ -1,0 +1,246 @@
+"""Parses each field, whether it arrives typed or as text. A value that cannot be read marks its row, never the run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import reduce
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.clock import local_day
+from ewmodels.ingest.reading.conventions import ISO_TIME, NO_VALUE, NOTHING, TIMES, ZONE, Conventions
+from ewmodels.ingest.reading.fields import Field
+
+FATAL = "Stop: "
+"""Starts a problem that stops the run however few rows have it, because the rows beside it may be misread too."""
+EARLIEST, LATEST = "1950-01-01", "2100-01-01"
+MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+BLANKS = " \t\r\n\u00a0\u202f\u200b\ufeff"
+SPREADSHEET_EPOCH = 25569  # the serial number of 1 January 1970
+NAMED = {
+    "double": "a number",
+    "int": "a whole number",
+    "bigint": "a whole number",
+    "boolean": "true or false",
+    "date": "a date",
+    "timestamp": "a date and time",
+    "deadline": "a date and time",
+}
+
+
+@dataclass
+class Parsed:
+    value: Column
+    problems: list[Column] = field(default_factory=list)
+    note: Column | None = None
+
+
+@dataclass(frozen=True)
+class FieldParser:
+    conventions: Conventions
+    zone: str
+    settings_key: str
+
+    def typed(self, raw: DataFrame, fields: Sequence[Field]) -> DataFrame:
+        """`raw` has some of the fields as given, `source_file` and `problem`. Adds `note`, and a bad row's `record`."""
+        types: Mapping[str, str] = dict(raw.dtypes)
+        fields = [field for field in fields if field.name in types]
+        texts = {f"{f.name} text": self._tidied(f, types[f.name]) for f in fields}
+        values, problems, notes = [], [F.col("problem")], [F.lit(None).cast("string")]
+        for wanted in fields:
+            given = F.col(f"`{wanted.name} text`")
+            parsed = self._parsed(wanted, given, types[wanted.name])
+            values.append(parsed.value.alias(wanted.name))
+            problems += parsed.problems
+            notes += [] if parsed.note is None else [parsed.note]
+            if wanted.required:
+                problems.append(F.when(given.isNull(), f"`{wanted.column}` is empty"))
+        problem = F.coalesce(*problems)
+        return raw.withColumns(texts).select(
+            *values,
+            "source_file",
+            problem.alias("problem"),
+            F.coalesce(*notes).alias("note"),
+            F.when(problem.isNotNull(), F.to_json(F.struct(*(f.name for f in fields)))).alias("record"),
+        )
+
+    def _tidied(self, wanted: Field, given_type: str) -> Column:
+        """The value with no padding and no word for "empty"; a date or number as ISO or plain text."""
+        given = F.col(wanted.name)
+        if given_type != "string" and not (wanted.type in TIMES and given_type in ("int", "bigint", "double")):
+            return given
+        text = (
+            F.btrim(given.cast("string"), F.lit(BLANKS)) if self.conventions.by_hand else F.trim(given.cast("string"))
+        )
+        if wanted.type not in NAMED:
+            text = F.when(~text.isin(*NOTHING, "null"), text)
+            if wanted.type == "id" and self.conventions.by_hand:
+                # Two ways to make a spreadsheet keep leading zeros.
+                return F.when(F.ascii(text).isin(ord("="), ord("'")), F.btrim(text, F.lit("=\"'"))).otherwise(text)
+            return text
+        text = F.when(~F.upper(text).isin(*NO_VALUE), F.upper(text))
+        if wanted.name in self.conventions.plain or wanted.type in ("bigint", "boolean"):
+            return text
+        return self._iso(text) if wanted.type in TIMES else self._digits(text, wanted.type == "int")
+
+    def _parsed(self, wanted: Field, given: Column, given_type: str) -> Parsed:
+        name, kind = f"`{wanted.column}`", wanted.type
+        if kind not in NAMED:
+            return self._text(wanted, given, given_type)
+        if kind in TIMES:
+            parsed = self._time(wanted, given, given_type)
+        elif kind in ("boolean", "bigint"):
+            parsed = Parsed(given.try_cast(kind))
+        else:
+            parsed = Parsed(given.try_cast("double"))
+            if given_type == "string" and wanted.name not in self.conventions.plain:
+                parsed.problems.append(self._ambiguous_number(name, given))
+        parsed.problems.append(F.when(given.isNotNull() & parsed.value.isNull(), f"{name} is not {NAMED[kind]}"))
+
+        if kind == "int":
+            whole = parsed.value.try_cast("int")
+            parsed.problems.append(F.when(~whole.eqNullSafe(parsed.value), f"{name} is not {NAMED[kind]}"))
+            parsed.value = whole
+        elif kind == "double":
+            parsed.value = F.when(F.abs(parsed.value) < float("inf"), parsed.value)
+        elif kind in TIMES:
+            # Systems write years such as 1900 and 9999 to mean "no date".
+            plausible = parsed.value.between(EARLIEST, LATEST)
+            if wanted.required:
+                parsed.problems.append(F.when(~plausible, f"{name} is not a plausible date"))
+            else:
+                parsed.note = F.when(~plausible, f"an implausible {name} was read as empty")
+            parsed.value = F.when(plausible, parsed.value)
+        return parsed
+
+    def _text(self, wanted: Field, given: Column, given_type: str) -> Parsed:
+        name = f"`{wanted.column}`"
+        if given_type.startswith(("double", "float", "decimal")):
+            # An id or grade in a numeric column: 1001.0 is 1001.
+            whole = given.try_cast("decimal(38,0)")
+            text = F.when(whole == given, whole.cast("string")).when(~F.isnan(given), given.cast("string"))
+            rounded = (
+                F.abs(given) > (2**53 if given_type != "float" else 2**24) if "decimal" not in given_type else None
+            )
+            return Parsed(text, [] if rounded is None else [F.when(rounded & text.isNotNull(), _rounded(name))])
+        parsed = Parsed(given.cast("string"))
+        if given_type == "string" and self.conventions.by_hand:
+            not_decoded = (
+                f"{FATAL}{name} has bytes that are not text in this encoding; set `{self.settings_key}.encoding`"
+            )
+            parsed.problems.append(F.when(given.contains("\ufffd"), not_decoded))
+            if wanted.type == "id":
+                scientific = given.contains("E+") & given.rlike(r"^\d([.,]\d+)?E\+\d+$")
+                parsed.problems.append(F.when(scientific, _rounded(name)))
+                parsed.problems.append(F.when(given.contains("\n"), f"{FATAL}{name} runs over lines; close its quote"))
+        if wanted.type == "choice":
+            parsed.value = F.lower(parsed.value)
+            if self.conventions.by_hand:
+                parsed.value = F.translate(parsed.value, " -", "__")
+        elif wanted.type == "grade":
+            parsed.value = F.regexp_replace(parsed.value, r"^(\d+),(\d+)$", "$1.$2")
+        return parsed
+
+    def _time(self, wanted: Field, given: Column, given_type: str) -> Parsed:
+        """A time with no zone is local. One that a clock change skips or repeats is kept."""
+        problems = []
+        if given_type in ("timestamp", "timestamp_ntz", "date"):
+            written = given.cast("timestamp")
+            zoned, has_time = F.lit(given_type == "timestamp"), F.lit(given_type != "date")
+        else:
+            written, zoned, has_time = (
+                F.when(given.rlike(f"^{ISO_TIME}$"), given.try_cast("timestamp")),
+                _zoned(given),
+                given.contains(":"),
+            )
+            if wanted.name not in self.conventions.plain:
+                clock = F.regexp_replace(given, " ?[AP]M", "")
+                afternoon = F.when(given.contains("PM"), F.expr("interval 12 hours")).otherwise(
+                    F.expr("interval 0 hours")
+                )
+                number = given.try_cast("double")
+                unix, serial = given.rlike(r"^\d{10}(\d{3}|\.\d+)?$|^1\.\d+E(9|12)$"), given.rlike(r"^\d{5}(\.\d+)?$")
+                written = (
+                    F.when(clock.rlike(f"^{ISO_TIME}$"), clock.try_cast("timestamp") + afternoon)
+                    .when(unix, F.timestamp_seconds(F.when(number > 1e11, number / 1000).otherwise(number)))
+                    .when(serial, F.timestamp_seconds(F.round((number - SPREADSHEET_EPOCH) * 86400)))
+                )
+                zoned, has_time = zoned | unix, has_time | unix | (serial & (number % 1 > 0))
+                ambiguous = (
+                    f"{FATAL}`{wanted.column}` has dates like 03/04/2025, which could be in March or April; "
+                    f'set `{self.settings_key}.date_order` to "day-first" or "month-first"'
+                )
+                if not self.conventions.date_order:
+                    problems.append(F.when(given.rlike(r"^\d\d?[/-]\d\d?[/-]\d\d"), ambiguous))
+        if wanted.type == "date":
+            # Midnight UTC is how a plain date is often stored.
+            instant = zoned & (F.unix_seconds(written) % 86400 != 0)
+            return Parsed(F.when(instant, local_day(written, self.zone)).otherwise(written.cast("date")), problems)
+        if wanted.type == "deadline":
+            written = F.when(has_time, written).otherwise(written + F.expr("interval 86399 seconds"))
+        return Parsed(F.when(zoned, written).otherwise(F.to_utc_timestamp(written, self.zone)), problems)
+
+    def _iso(self, text: Column) -> Column:
+        """Rewrites a date as year-month-day. One whose order is open is left as it is."""
+        order, part, year = self.conventions.date_order, r"(\d\d?)", r"(\d{4}|\d\d)\b"
+        day_first, month_first = "Y$3-$2-$1", "Y$3-$1-$2"
+        late = r"(1[3-9]|[23]\d)"
+        numeric = (
+            [(f"^{part}[/-]{part}[/-]{year}", day_first if order == "day-first" else month_first)]
+            if order
+            else [
+                (rf"^{late}[/-]{part}[/-](\d{{4}})", day_first),
+                (rf"^{part}[/-]{late}[/-](\d{{4}})", month_first),
+                (rf"^0?{part}[/-]0?(\1)[/-](\d{{4}})", day_first),
+            ]
+        )
+        rewrites = [
+            (r"[\s\u00a0\u202f]+", " "),
+            (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? |(?<=\d)(ST|ND|RD|TH)\b", ""),
+            (rf"^(\d{{4}})[/.]{part}[/.]{part}", "$1-$2-$3"),
+            (r"^(\d{4})(\d\d)(\d\d)(?=$|[T ])", "$1-$2-$3"),
+            (rf"^{part}[ ./-]*([A-Z]{{3}})[A-Z]*[ .,/-]*{year}", day_first),
+            (rf"^([A-Z]{{3}})[A-Z]*\.? {part},? (\d{{4}})", month_first),
+            (rf"^{part}\. ?{part}\. ?{year}", month_first if order == "month-first" else day_first),
+            *numeric,
+            (r"^Y([0-6]\d-)", "20$1"),
+            (r"^Y(\d\d-)", "19$1"),
+            (r"^Y|,(?= )| AT(?= )", ""),
+            (r"(?<=[T ])(\d\d)(\d\d)(\d\d)(?=Z?$)", "$1:$2:$3"),
+            (r"(?<=:\d\d),(?=\d)", "."),
+            (r"([AP])\.M\.", "$1M"),
+            (r" 12(?=:[\d:.]+ ?[AP]M)", " 00"),
+        ]
+        text = reduce(lambda text, rewrite: F.regexp_replace(text, *rewrite), rewrites, text)
+        for number, month in enumerate(MONTHS, 1):
+            text = F.replace(text, F.lit(f"-{month}-"), F.lit(f"-{number}-"))
+        return text
+
+    def _digits(self, text: Column, whole: bool) -> Column:
+        """Leaves only digits and a decimal point. A number such as 1,234 stays unless the mark is known."""
+        one_group, decimal = r"^(-?[1-9]\d{0,2})%s(\d{3})$", self.conventions.decimal
+        rewrites = [
+            (r"[ '%\u00a0\u202f]", ""),
+            (r",(?=\d{3}[.,])|(?<=,\d{3}),(?=\d{3}$)", ""),
+            (r"\.(?=\d{3}[.,])|(?<=\.\d{3})\.(?=\d{3}$)", ""),
+        ]
+        if whole or decimal:
+            rewrites.append((one_group % ("[.,]" if whole else "," if decimal == "." else r"\."), "$1$2"))
+        rewrites.append((r"^(-?\d*),(\d+)$" if decimal else r"^(?!-?[1-9]\d{0,2},\d{3}$)(-?\d*),(\d+)$", "$1.$2"))
+        return reduce(lambda text, rewrite: F.regexp_replace(text, *rewrite), rewrites, text)
+
+    def _ambiguous_number(self, name: str, digits: Column) -> Column:
+        marks = "" if self.conventions.decimal else ".," if self.conventions.semicolons else ","
+        return F.when(
+            digits.rlike(rf"^-?[1-9]\d{{0,2}}[{marks}]\d{{3}}$") if marks else F.lit(False),
+            f"{FATAL}{name} has numbers like 1{marks[:1]}234, which could be thousands or decimals; "
+            f'set `{self.settings_key}.decimal` to "." or ","',
+        )
+
+
+def _zoned(text: Column) -> Column:
+    return text.endswith("Z") | text.rlike(rf":\d\d(\.\d+)?( ?[AP]M)?{ZONE}$")
+
+
+def _rounded(name: str) -> str:
+    return f"{FATAL}{name} was stored as a rounded number, so digits are lost; export it as text"

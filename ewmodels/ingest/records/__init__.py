@@ -1,0 +1,1 @@
+"""Loads the input tables that have a key, which is all of them but `events`."""

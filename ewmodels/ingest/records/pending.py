@@ -1,0 +1,138 @@
+"""The next contents of the input tables that have a key: all but `events`."""
+
+from dataclasses import dataclass, field
+from functools import partial
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
+
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
+from ewmodels.ingest.events.repeats import source_name
+from ewmodels.ingest.intake import Intake
+from ewmodels.ingest.reading.layout import format_of
+from ewmodels.ingest.records.blend import Gradebooks, blended, lms_rows, with_leavers
+from ewmodels.ingest.records.latest import latest_versions
+from ewmodels.ingest.records.registrar import Registrar, reconcile
+from ewmodels.ingest.records.submissions import next_submissions
+from ewmodels.ingest.screen import MARKS, with_problems
+from ewmodels.ingest.sources.lms import Gradebook, scoped
+from ewmodels.ingest.sources.source import Delivery
+from ewmodels.ingest.tables import REGISTRAR_COURSES, REGISTRAR_ENROLLMENTS
+from ewmodels.ingest.writes import Write
+from ewmodels.runtime.frames import materialize, stack
+from ewmodels.runtime.threads import in_parallel
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.stamps import Rewrite
+from ewmodels.warehouse.store import Warehouse, conform
+
+FROM_LMS = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS)
+UNBLENDED = {COURSES: REGISTRAR_COURSES, ENROLLMENTS: REGISTRAR_ENROLLMENTS}
+
+
+@dataclass
+class PendingTables:
+    intake: Intake
+    tables: dict[Table, DataFrame] = field(default_factory=dict)
+    """Those that change, each with a `conflicting` column."""
+    submissions: Rewrite | None = None
+    """`tables` has these too, for only the terms that change."""
+    unblended: dict[Table, DataFrame] = field(default_factory=dict)
+    """The registrar's own rows, to be blended afresh even when their file has gone."""
+    gradebooks: Gradebooks = field(default_factory=dict)
+
+    @property
+    def spark(self) -> SparkSession:
+        return self.intake.sources[0].spark
+
+    def now(self, table: Table) -> DataFrame:
+        return self.tables[table] if table in self.tables else self.intake.stored(table)
+
+    def load(self, deliveries: list[Delivery], with_gradebooks: bool) -> None:
+        """Screen every delivery before anything is derived from it."""
+        intake = self.intake
+        tables = list(dict.fromkeys(delivery.table for delivery in deliveries))
+        exports = {lms.name: lms.export(intake.present[lms.name]) for lms in intake.systems if with_gradebooks}
+        raw = {
+            ("", table.name): stack([with_problems(d.rows, table) for d in deliveries if d.table is table])
+            for table in tables
+        }
+        raw |= {(name, table): rows for name, export in exports.items() for table, rows in export.items()}
+        if not raw:
+            return
+        held = dict(
+            zip(raw, in_parallel(self.spark, materialize, map(intake.without_erased, raw.values())), strict=True)
+        )
+        intake.screen.count(stack([_marks(rows, *key) for key, rows in held.items()]))
+        good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in held.items()}
+
+        def delivered(table: Table) -> DataFrame:
+            files = [file.name for delivery in deliveries if delivery.table is table for file in delivery.files]
+            order = F.create_map(
+                *(F.lit(text) for name in files for text in (name, intake.ledger.after[name].delivered))
+            )
+            return good["", table.name].withColumn("delivered", order[F.col("source_file")])
+
+        def newest(table: Table) -> DataFrame:
+            stored = self._unblended(table) if exports else intake.stored(table)
+            stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(intake.replaced)))
+            new = conform(delivered(table), table).withColumn("replaced", F.lit(False))
+            return materialize(latest_versions(new.unionByName(stored), table))
+
+        handed_in = [delivered(SUBMISSIONS)] if SUBMISSIONS in tables else []
+        tables = [table for table in tables if table is not SUBMISSIONS]
+        self.tables = dict(zip(tables, in_parallel(self.spark, newest, tables), strict=True))
+        if exports:
+            books = {
+                lms.name: lms.gradebook({table: good[lms.name, table] for table in exports[lms.name]})
+                for lms in intake.systems
+            }
+            self._add_gradebooks(books, any(_tells_of_drops(d) for d in deliveries if d.table is ENROLLMENTS))
+            handed_in.append(materialize(lms_rows(intake, self.gradebooks, SUBMISSIONS)))
+        if handed_in or (self.tables.keys() & {ASSIGNMENTS, COURSES} and not intake.stored(SUBMISSIONS).isEmpty()):
+            self.submissions = next_submissions(intake, handed_in, self.now(ASSIGNMENTS), self.now(COURSES))
+            self.tables |= {SUBMISSIONS: self.submissions.rows} if self.submissions else {}
+
+    def writes(self, warehouse: Warehouse) -> list[Write]:
+        whole = [partial(warehouse.overwrite, *pair) for pair in self.tables.items() if pair[0] is not SUBMISSIONS]
+        return [*([partial(self.submissions.commit, warehouse)] if self.submissions else []), *whole]
+
+    def _unblended(self, table: Table) -> DataFrame:
+        """The stored rows of every source but an LMS, as that source gave them."""
+        if table in UNBLENDED and not (own := self.intake.stored(UNBLENDED[table])).isEmpty():
+            return own
+        return self.intake.stored(table).where(~source_name().isin(self.intake.lms_names))
+
+    def _add_gradebooks(self, books: dict[str, Gradebook], knows_drops: bool) -> None:
+        intake = self.intake
+        official = {
+            table: self.tables[table]
+            if table in self.tables
+            else self._unblended(table).withColumn("conflicting", F.lit(False))
+            for table in (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, CROSSWALK, GRADES)
+        }
+        registrar = Registrar(official[TERMS], official[COURSES], official[CROSSWALK])
+        for lms in intake.systems:
+            book = books[lms.name]
+            book = with_leavers(book, intake.stored) if lms.roster_in_log and intake.ledger.known(lms.name) else book
+            self.gradebooks[lms.name] = (
+                book,
+                reconcile(book, registrar, lms.settings, intake.settings.zone, materialize),
+            )
+            intake.replaced |= {f"{lms.name}/{table.name}" for table in FROM_LMS}
+        self.unblended = {own: self.tables[table] for table, own in UNBLENDED.items() if table in self.tables}
+        self.tables |= blended(intake, self.gradebooks, official, knows_drops)
+
+
+def _tells_of_drops(delivery: Delivery) -> bool:
+    """JSON has no header, so there only a value shows that the export has the column."""
+    if "dropped_at" not in delivery.rows.columns:
+        return False
+    has_header = any(not file.path or format_of(file.path) != "json" for file in delivery.files)
+    return has_header or not delivery.rows.where("dropped_at is not null").isEmpty()
+
+
+def _marks(rows: DataFrame, lms: str, table: str) -> DataFrame:
+    """With whose row it is, so that erasing a student reaches the quarantine."""
+    whose = [F.col(name) for name in rows.columns if name == "student_id"]
+    whose += [scoped(lms, name).alias("lms_user") for name in rows.columns if name in ("user_id", "userid")]
+    return rows.select(F.lit(table).alias("table_name"), "source_file", *MARKS, *whose)

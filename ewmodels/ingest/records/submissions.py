@@ -1,0 +1,59 @@
+"""Submissions outnumber all other keyed rows, so a night rewrites only the terms that it touches."""
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.tables import SUBMISSIONS
+from ewmodels.ingest.intake import Intake
+from ewmodels.ingest.records.latest import latest_submissions
+from ewmodels.runtime.frames import materialize, stack
+from ewmodels.warehouse.stamps import Rewrite
+from ewmodels.warehouse.store import conform
+
+NO_TERM = ""
+
+
+def assignment_terms(assignments: DataFrame, courses: DataFrame) -> DataFrame:
+    in_terms = assignments.join(courses.select("course_id", "term_id"), "course_id", "inner")
+    return in_terms.select("assignment_id", "term_id", F.xxhash64("assignment_id").alias("hash"))
+
+
+def next_submissions(
+    intake: Intake, new: list[DataFrame], assignments: DataFrame, courses: DataFrame
+) -> Rewrite | None:
+    """The stamp has a hash of each term's assignments, which shows when stored rows must change term."""
+    terms = materialize(assignment_terms(assignments, courses))
+
+    def filed(rows: DataFrame) -> DataFrame:
+        rows = rows.drop("term_id").join(F.broadcast(terms.drop("hash")), "assignment_id", "left")
+        return rows.withColumn("term_id", F.coalesce("term_id", F.lit(NO_TERM)))
+
+    stored = intake.stored(SUBMISSIONS)
+    replaced = F.col("source_file").isin(sorted(intake.replaced))
+    before = intake.submissions_stamp.get("terms", {})
+    changing = [
+        stored.where(replaced) if intake.submissions_stamp else stored,
+        *(filed(rows.select("assignment_id").distinct()) for rows in new),
+    ]
+    found = (
+        stack(
+            [
+                terms.select("term_id", "hash"),
+                *(rows.select("term_id", F.lit(True).alias("changes")) for rows in changing),
+            ]
+        )
+        .groupBy("term_id")
+        .agg(F.bit_xor("hash").alias("hash"), F.max("changes").alias("changes"))
+        .collect()
+    )
+    now = {term.term_id: term.hash for term in found if term.hash is not None}
+    moved = {term for term in now | before if now.get(term) != before.get(term)}
+    touched = {term.term_id for term in found if term.changes} | moved
+    if not touched:
+        return None
+    # Work waits under no term until its assignment is known, and returns there if that vanishes.
+    partitions = sorted(touched | {NO_TERM})
+    stored = stored.where(F.col("term_id").isin(partitions))
+    fresh = stack([conform(rows, SUBMISSIONS) for rows in new] or [stored.limit(0)])
+    rows = latest_submissions(fresh, stored.withColumn("replaced", replaced), materialize)
+    return Rewrite(SUBMISSIONS, filed(rows), {"terms": now}, partitions)

@@ -1,0 +1,132 @@
+"""Finds the export's files: one folder a table, and in it one folder a job."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import PurePath
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.tables import EVENTS
+from ewmodels.errors import UserError
+from ewmodels.ingest.reading.fields import locate
+from ewmodels.ingest.reading.files import FileReader, completed, data_files
+from ewmodels.ingest.sources.canvas.activity import messages, page_views
+from ewmodels.ingest.sources.canvas.coursework import assignments, submissions
+from ewmodels.ingest.sources.canvas.roster import courses, enrollments, sections, staff, terms
+from ewmodels.ingest.sources.canvas.tables import COLUMNS, REQUIRED, WITHOUT, fields_of
+from ewmodels.ingest.sources.canvas.versions import live_versions, with_local_ids
+from ewmodels.ingest.sources.lms import Export, Gradebook, Lms
+from ewmodels.ingest.sources.source import Delivery, Loaded, SourceFile
+from ewmodels.runtime.frames import materialize
+from ewmodels.settings.sources import CanvasSettings
+
+SNAPSHOT_SHARE = 0.8
+MISPLACED = "Check that the folder holds the table it is named for."
+
+
+class Canvas(Lms[CanvasSettings]):
+    without = WITHOUT
+
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
+        found = [
+            SourceFile(f"{self.name}/{relative}", path, "events" if table == "web_logs" else table)
+            for path, relative in data_files(self.path)
+            if (table := _table_of(relative)) and "_schema_version_" not in path.name
+        ]
+        if missing := [table for table in REQUIRED if not any(file.part == table for file in found)]:
+            raise UserError(
+                f"{self.path} has no {', '.join(missing)}. Download each table into a folder of its name: "
+                f"dap snapshot --namespace canvas --table {missing[0]} --output-directory {self.path / missing[0]}"
+            )
+        self._refuse_lost_history(found, known)
+        return found
+
+    def read(self, files: list[SourceFile]) -> list[Delivery]:
+        """Logs only ever add: Canvas keeps 30 days, so a newer snapshot says nothing of older requests."""
+        logs = [file for file in files if file.part == "events"]
+        return [Delivery(EVENTS, page_views(self.table("web_logs", logs), self.settings), logs)] if logs else []
+
+    def export(self, files: list[SourceFile]) -> Export:
+        export = {}
+        for table in COLUMNS.keys() - {"web_logs"}:
+            own = [file for file in files if file.part == table]
+            order = [F.lit(text) for pair in self._snapshots(own).items() for text in pair]
+            snapshot = F.try_element_at(F.create_map(*order), "source_file") if order else F.lit(None).cast("string")
+            export[table] = self.table(table, own).withColumn("snapshot", snapshot)
+        return export
+
+    def gradebook(self, export: Export) -> Gradebook:
+        versions = {table: live_versions(rows) for table, rows in export.items()}
+        now = {table: rows.where("newest") for table, rows in versions.items()}
+        now |= {table: materialize(now[table]) for table in ("enrollments", "courses", "assignments")}
+        name, zone = self.name, self.zone
+        return Gradebook(
+            terms=terms(now, zone),
+            courses=courses(now, name, zone),
+            sections=sections(now, name),
+            enrollments=enrollments(now, self.settings),
+            staff=staff(now, name),
+            assignments=assignments(now, name),
+            submissions=submissions(versions["submissions"], now, name),
+            messages=messages(now, name),
+        )
+
+    @cached_property
+    def _reader(self) -> FileReader:
+        return FileReader(self.spark, self.settings, self.zone, MISPLACED, quoted=False)
+
+    def table(self, table: str, files: list[SourceFile]) -> DataFrame:
+        fields = fields_of(table)
+        for file in files:
+            # A file of deletes alone has no values to tell its table by.
+            layout = self._reader.layout(file, fields)
+            if layout and layout.format == "json" and any(name.startswith("value.") for name in layout.names):
+                locate(fields, layout.names, file.path, MISPLACED)
+        return with_local_ids(completed(self._reader.read(files, fields), fields), self.settings.shard)
+
+    def _snapshots(self, files: list[SourceFile]) -> dict[str, str]:
+        """The files of snapshot jobs, each with a text that orders its job in time.
+
+        The client does not record a job's kind. An increment always has `meta.action` and a snapshot need not, so a
+        job is a snapshot if it has none, or if its path says so.
+        """
+        jobs = defaultdict(list)
+        for file in files:
+            jobs[file.local.parent].append(file)
+        order: dict[str, str] = {}
+        for job, parts in jobs.items():
+            layouts = [layout for file in parts if (layout := self._reader.layout(file, fields_of(file.part)))]
+            said = "snapshot" in str(job.relative_to(self.path)).lower()
+            if said or (layouts and not any("meta.action" in layout.names for layout in layouts)):
+                written = max(file.local.stat().st_mtime_ns for file in parts)
+                order |= dict.fromkeys((file.name for file in parts), f"{written:020d} {job.name}")
+        return order
+
+    def _refuse_lost_history(self, found: list[SourceFile], known: Mapping[str, Loaded]) -> None:
+        """A table is rebuilt from its files, so one may go only when a later snapshot stands in for it."""
+        lost = defaultdict(list)
+        for name in known.keys() - {file.name for file in found}:
+            if (table := _table_of(PurePath(name.partition("/")[2]))) not in (None, "web_logs"):
+                lost[table].append(name)
+        for table, gone in lost.items():
+            name = max(gone, key=lambda name: known[name].modified_ns)
+            own = [file for file in found if file.part == table]
+            later = [file for file in own if file.local.stat().st_mtime_ns >= known[name].modified_ns]
+            # A job that cannot be told for a snapshot is taken for one if it replaces everything and is about as large.
+            jobs: Counter[PurePath] = Counter()
+            for each in gone:
+                jobs[PurePath(each).parent] += known[each].size
+            as_large = sum(file.local.stat().st_size for file in later) >= SNAPSHOT_SHARE * max(jobs.values())
+            if not self._snapshots(later) and not (later == own and as_large):
+                raise UserError(
+                    f"{name} is gone, and no later snapshot of `{table}` replaces it. "
+                    f"Put it back, or run `dap snapshot` into {self.path / str(table)}/snapshot."
+                )
+
+
+def _table_of(relative: PurePath) -> str | None:
+    names = (re.sub(r"\..*", "", part).lower() for part in relative.parts)
+    return next((name for name in names if name in COLUMNS), None)

@@ -1,0 +1,63 @@
+"""What a learning management system knows, in its own ids and before the registrar has had a say."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from typing import ClassVar
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.clock import local_day
+from ewmodels.ingest.sources.source import Source, SourceFile
+from ewmodels.settings.sources import LmsSettings
+
+type Export = dict[str, DataFrame]
+"""An LMS's own tables, by name."""
+
+
+@dataclass(frozen=True)
+class Gradebook:
+    terms: DataFrame
+    """term_id, start_date, end_date: only those with both dates."""
+    courses: DataFrame
+    """lms_course, course_id, term_id, course_code, start_date, end_date, closed_on, title, department, left_out."""
+    sections: DataFrame
+    """section_id, lms_course, and for one cross-listed into that course, its former_course and former_code."""
+    enrollments: DataFrame
+    """Any number a student and course: lms_user, lms_course, section_id, student_id, enrolled_at, dropped_at,
+    concluded (ended rather than removed), final_score."""
+    staff: DataFrame
+    """lms_user, lms_course: those in a course as anything but a real student."""
+    assignments: DataFrame
+    """The input table, with lms_course in place of course_id."""
+    submissions: DataFrame
+    """The input table, with lms_user in place of student_id. Several versions of a row are ordered by `delivered`."""
+    messages: DataFrame
+    """lms_user (the student), lms_course, occurred_at, kind, event_id."""
+
+
+class Lms[OwnSettings: LmsSettings](Source[OwnSettings]):
+    """Its logs are read a file at a time. Its other tables describe one another, so they are read together."""
+
+    roster_in_log = False
+    """Whether a new piece of the log can change the roster."""
+    without: ClassVar[dict[str, str]]
+    """What a site loses with each optional table that matters."""
+
+    @abstractmethod
+    def export(self, files: list[SourceFile]) -> Export:
+        """Every row of the tables that `gradebook` needs, bad ones included. An absent optional table is empty."""
+
+    @abstractmethod
+    def gradebook(self, export: Export) -> Gradebook:
+        """From the export's good rows."""
+
+
+def scoped(source: str, own_id: Column | str) -> Column:
+    """An id that cannot be mistaken for another source's, or for the registrar's."""
+    return F.concat(F.lit(f"{source}:"), (F.col(own_id) if isinstance(own_id, str) else own_id).cast("string"))
+
+
+def last_day(ends_at: Column | str, zone: str) -> Column:
+    """Something that ends at midnight had its last day the day before."""
+    return local_day(F.timestamp_add("second", F.lit(-1), ends_at), zone)

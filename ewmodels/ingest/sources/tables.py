@@ -1,0 +1,94 @@
+"""The input tables themselves: files or folders named for them, or tables of a database or catalog."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+
+from pyspark.sql import DataFrame
+
+from ewmodels.academic.tables import EVENTS, INPUT_TABLES, STUDENTS
+from ewmodels.errors import UserError
+from ewmodels.ingest.reading.database import Database
+from ewmodels.ingest.reading.fields import Field, declared_fields, plain_name
+from ewmodels.ingest.reading.files import FileReader, data_files
+from ewmodels.ingest.sources.daily import by_day, of_days
+from ewmodels.ingest.sources.source import Delivery, Loaded, Source, SourceFile
+from ewmodels.runtime.frames import cache
+from ewmodels.settings.sources import TablesSettings
+from ewmodels.warehouse.declaration import Table
+
+
+class Tables(Source[TablesSettings]):
+    def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
+        self._refuse_unknown_names()
+        if isinstance(self.settings.path, Path):
+            found = [
+                SourceFile(f"{self.name}/{relative}", path, table)
+                for path, relative in data_files(self.path)
+                if (table := self.table_of(relative))
+            ]
+            where, fix = str(self.path), "Name each file or folder for its table, such as terms.csv"
+        else:
+            found = [piece for _, pieces in self._stored.values() for piece in pieces]
+            where, fix = f"`{self.settings.key}.path`", "Check the schema"
+        if not found and not known:
+            raise UserError(f"{where} holds no input table. {fix}, or set `{self.settings.key}.tables`.")
+        return found
+
+    def table_of(self, relative: Path) -> str | None:
+        """`Grades.csv`, `grades_2025-10-01.csv` and anything in `grades/` are all grades."""
+        own = {plain_name(Path(self.settings.tables.get(name, name)).stem): name for name in INPUT_TABLES}
+        own.setdefault("enrolments", own.get("enrollments", ""))
+        stem = relative.parts[0].split(".")[0]
+        return own.get(plain_name(stem)) or own.get(plain_name(re.sub(r"[ _-]+\d.*", "", stem))) or None
+
+    def read(self, files: list[SourceFile]) -> list[Delivery]:
+        deliveries = []
+        for table in INPUT_TABLES.values():
+            if not (own := [file for file in files if file.part == table.name]):
+                continue
+            if isinstance(self.settings.path, Path):
+                rows = self._reader(table).read(own, self._fields(table), "audit" if table is STUDENTS else None)
+            else:
+                rows = of_days(self._stored[table.name][0], own)
+            deliveries.append(Delivery(table, rows, own))
+        return deliveries
+
+    @cached_property
+    def _stored(self) -> dict[str, tuple[DataFrame, list[SourceFile]]]:
+        """The tables that the database has, each with its pieces."""
+        tables = {}
+        for table in INPUT_TABLES.values():
+            database, own = (
+                Database(self._reader(table), self.settings),
+                self.settings.tables.get(table.name, table.name),
+            )
+            if (raw := database.table(own)) is None:
+                if table.name in self.settings.tables:
+                    raise UserError(f"There is no table `{own}`. Correct `{self.settings.key}.tables.{table.name}`.")
+                continue
+            name = f"{self.name}/{own}"
+            rows = database.typed(raw, name, self._fields(table), "audit" if table is STUDENTS else None)
+            if table is EVENTS:
+                tables[table.name] = by_day(cache(rows), name, table.name, self.zone)
+            else:
+                tables[table.name] = rows, [SourceFile(name, None, table.name)]
+        return tables
+
+    def _refuse_unknown_names(self) -> None:
+        where = f"`{self.settings.key}` maps"
+        for table in (*self.settings.tables, *self.settings.columns):
+            if table not in INPUT_TABLES:
+                raise UserError(f"{where} `{table}`, which is not one of the tables {', '.join(INPUT_TABLES)}.")
+            known = [field.name for field in self._fields(INPUT_TABLES[table])]
+            for column in self.settings.columns.get(table, {}).keys() - known:
+                raise UserError(f"{where} `{column}`, which is not one of the columns of {table}: {', '.join(known)}.")
+
+    def _fields(self, table: Table) -> list[Field]:
+        fields = declared_fields(table, self.settings.columns.get(table.name, {}))
+        return [field for field in fields if field.name != "audit"]
+
+    def _reader(self, table: Table) -> FileReader:
+        fix = f"Add it, or give your name for it in `{self.settings.key}.columns.{table.name}`."
+        return FileReader(self.spark, self.settings, self.zone, fix)

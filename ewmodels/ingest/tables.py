@@ -1,0 +1,118 @@
+"""What ingest has read, and what it could not use."""
+
+from dataclasses import replace
+
+from ewmodels.academic.tables import (
+    COURSE_ID,
+    COURSES,
+    DAY,
+    ENROLLMENTS,
+    EVENTS,
+    LMS_COURSE,
+    LMS_USER,
+    SOURCE_FILE,
+    STUDENT_ID,
+)
+from ewmodels.runs.tables import RUN_ID
+from ewmodels.warehouse.declaration import Column, Table
+
+SOURCE_FILES = Table(
+    "source_files",
+    "The ledger: one row a file that has been loaded. It commits last, so an interrupted ingest reads the file again.",
+    (
+        SOURCE_FILE,
+        Column("part", "string", "Which of the export's tables the file holds."),
+        Column("size", "bigint", "Bytes."),
+        Column("modified_ns", "bigint", "Modification time, in nanoseconds since 1970."),
+        Column("digest", "string", "SHA-256 of the content, uncompressed."),
+        Column("settings", "string", "A digest of the settings it was read with."),
+        Column("copy_of", "string", "The file with the same content, for whose sake this one was skipped."),
+        Column("days", "array<date>", "The days of its events."),
+        Column("merged", "boolean", "Whether its events may stand in for the same ones in other files."),
+        Column("timezone", "string", "The time zone it was read in."),
+        RUN_ID,
+    ),
+    key=("source_file",),
+)
+
+EVENT_COVERAGE = Table(
+    "event_coverage",
+    "One row a source and day with views. Features treat a day that is absent or not covered as unknown, not silent.",
+    (
+        Column("source", "string", "The source's name in the settings.", required=True),
+        DAY,
+        Column("events", "bigint", "Views that day."),
+        Column("first_block", "int", "The first four-hour block with a view."),
+        Column("last_block", "int", "The last four-hour block with a view."),
+        Column("covered", "boolean", "Whether the site's volume, or the settings, show the day as a usual one."),
+    ),
+    key=("source", "day"),
+)
+
+QUARANTINE = Table(
+    "quarantine",
+    "Rows that could not be read, kept with the reason.",
+    (
+        Column("table_name", "string", "The table it was meant for."),
+        SOURCE_FILE,
+        Column("student_id", "string", "The student, where the row names one."),
+        Column("problem", "string", "Why it was set aside."),
+        Column("record", "string", "The row as it was read, as JSON."),
+        RUN_ID,
+    ),
+)
+
+KNOWN_STUDENT = Column("student_id", "string", "The student, where the user is known to be one.")
+
+LMS_IDENTITIES = Table(
+    "lms_identities",
+    "One row a user and course of a log: the enrolment that their events belong to. Both ids are empty for staff.",
+    (LMS_USER, LMS_COURSE, KNOWN_STUDENT, Column("course_id", "string", "The course.")),
+    key=("lms_user", "lms_course"),
+)
+
+HELD_EVENTS = Table(
+    "held_events",
+    "Events that match no enrolment. They move to `events` when the roster catches up.",
+    (
+        KNOWN_STUDENT,
+        LMS_USER,
+        LMS_COURSE,
+        EVENTS.column("occurred_at"),
+        Column("kind", "string", "As in `events`; `void` cancels the event that has this id."),
+        EVENTS.column("event_id"),
+        DAY,
+        SOURCE_FILE,
+    ),
+    partition_by="day",
+)
+
+REGISTRAR_COURSES = replace(
+    COURSES,
+    name="registrar_courses",
+    description="Beside an LMS: the registrar's `courses`, before the two are blended.",
+)
+REGISTRAR_ENROLLMENTS = replace(
+    ENROLLMENTS,
+    name="registrar_enrollments",
+    description="Beside an LMS: the registrar's `enrollments`, before the two are blended.",
+)
+
+ACTIVITY_WINDOWS = Table(
+    "activity_windows",
+    "One row a student, course and local four-hour block in which something happened.",
+    (
+        STUDENT_ID,
+        COURSE_ID,
+        Column("window_start", "timestamp", "When the block began.", required=True),
+        Column("page_views", "bigint", "Views in the block.", required=True, between=(0, None)),
+        Column("day_views", "bigint", "The whole day's views, on its first block in which the student acted."),
+        Column("student_messages", "int", "Messages from the student.", required=True, between=(0, None)),
+        Column("instructor_messages", "int", "Messages to the student.", required=True, between=(0, None)),
+        Column("active_slots", "int", "Five-minute slots in which the student acted.", required=True, between=(0, 48)),
+        DAY,
+        Column("block", "int", "The block of the local day: 0 starts at midnight.", required=True, between=(0, 5)),
+    ),
+    key=("student_id", "course_id", "window_start"),
+    partition_by="day",
+)

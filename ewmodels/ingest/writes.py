@@ -1,0 +1,24 @@
+"""The commits of one ingest, in an order after any part of which a rerun still ends as a rebuild would."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from pyspark.sql import SparkSession
+
+from ewmodels.runtime.threads import in_parallel
+
+type Write = Callable[[], None]
+
+
+@dataclass
+class WritePlan:
+    """The writes of one step go to different tables, and run side by side."""
+
+    first: list[Write] = field(default_factory=list)
+    main: list[Write] = field(default_factory=list)
+    then: list[Write] = field(default_factory=list)
+    last: list[Write] = field(default_factory=list)
+
+    def commit(self, spark: SparkSession) -> None:
+        for step in (self.first, self.main, self.then, self.last):
+            in_parallel(spark, lambda write: write(), step)

@@ -1,0 +1,1 @@
+"""Builds model cards, which are HTML pages that report a backtest."""

@@ -1,1 +1,0 @@
-"""The models: torch and numpy, no Spark."""

@@ -1,0 +1,1 @@
+"""Erases students, and deletes the rows that are past retention."""

@@ -1,0 +1,25 @@
+"""The record of erasures."""
+
+from ewmodels.runs.tables import RUN_ID
+from ewmodels.warehouse.declaration import Column, Table
+
+ID_COLUMNS = ("student_id", "lms_user")
+"""A column of one of these names, in any table, names a student."""
+RAW_COLUMN = "record"
+"""A column of this name holds a source's row as text, which may name a student anywhere."""
+
+ERASURES = Table(
+    "erasures",
+    "One row an erased id: the student's own, and each that an LMS had for them. It holds no id.",
+    (
+        Column("id_hash", "string", "HMAC-SHA-256 of the id, with a key kept outside the warehouse.", required=True),
+        Column("id_kind", "string", "The column that held the id.", required=True, one_of=ID_COLUMNS),
+        Column("id_bucket", "int", "16 keyed bits of the id, which spare ingest most of the hashing.", required=True),
+        Column("key_id", "string", "Tells whether the site still has the key that was used.", required=True),
+        Column("requested_at", "timestamp", "When the erasure began.", required=True),
+        Column("finished_at", "timestamp", "When the last copy was gone. Empty while it is unfinished."),
+        Column("rows_found", "bigint", "The student's rows in the warehouse when it began."),
+        RUN_ID,
+    ),
+    key=("id_hash",),
+)

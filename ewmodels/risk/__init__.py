@@ -1,0 +1,1 @@
+"""Course risk: will this student fail this course?"""

@@ -1,0 +1,85 @@
+"""Tests CR-NODE forward on one term, week by week, through the feature path that the night uses."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import pandas as pd
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.tables import STUDENTS
+from ewmodels.errors import UserError
+from ewmodels.modelling.backtest import Evaluation
+from ewmodels.modelling.harness import Backtest
+from ewmodels.progress import step
+from ewmodels.risk import past_terms
+from ewmodels.risk.card import risk_card, summary_lines
+from ewmodels.risk.contenders import RiskContenders
+from ewmodels.risk.crnode.model import scorable
+from ewmodels.risk.data import RiskData
+from ewmodels.risk.examples import LabelledExamples
+from ewmodels.risk.features.cuts import weekly_cuts
+from ewmodels.risk.results import RiskResults
+from ewmodels.runs.run import Run
+
+WEEKLY_UNTIL_DAY = 112
+"""A longer course is then tested every fourth week."""
+MOST_TEST_ROWS = 300_000
+USUAL_CAPACITY = 0.1
+
+
+@dataclass(frozen=True)
+class Split:
+    train: LabelledExamples
+    test: LabelledExamples
+    terms: list[str]
+    overlapping: list[str]
+
+
+def evaluate(run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluation:
+    settings = run.settings.risk
+    split, contenders = forward_split(run, test_term, terms), RiskContenders(settings)
+    with step("fitting CR-NODE and its baselines"):
+        tested = Backtest.run(
+            contenders.all(), split.train, split.test, split.test.about, settings.capacity or USUAL_CAPACITY
+        )
+    assert contenders.model
+    with step("measuring the forecasts"):
+        results = RiskResults.measure(tested, split.test, _audit(run), contenders.model, split.terms, split.overlapping)
+        card = risk_card(results, settings, run.settings.simulated)
+    return Evaluation(card, results.long_rows(), summary_lines(results))
+
+
+def forward_split(run: Run, test_term: str, named: Sequence[str] | None) -> Split:
+    settings, data, today = run.settings.risk, RiskData(run), run.settings.today()
+    labels = data.labels(today)
+    finished = past_terms.finished_terms(data, labels)
+    past_terms.choose_terms(finished, [test_term], today, settings)
+    start = finished.loc[test_term, "start"]
+    known, known_by = (labels, today) if named else (data.labels(start), start)
+    earlier = finished if named else past_terms.finished_terms(data, known)
+    terms = past_terms.choose_terms(earlier, named, known_by, settings)
+    train = past_terms.training_examples(data, known, terms, settings)
+
+    day = F.datediff("as_of", "start_date")
+    cuts = weekly_cuts(past_terms.labelled_courses(data, labels, [test_term])).where(
+        (day <= WEEKLY_UNTIL_DAY) | (day % 28 == 0)
+    )
+    test = past_terms.collect(data, _few_enough(data.sized(cuts)), labels)
+    test = test.where(scorable(test.rows, settings.inputs))
+    if not test.teachable:
+        raise UserError(f"{test_term} has too few passes and failures to test on. Name a larger term.")
+    return Split(train, test, terms, [term for term in terms if earlier.loc[term, "known_on"] >= start])
+
+
+def _few_enough(cuts: DataFrame) -> DataFrame:
+    """A sample of whole courses, the same ones every week."""
+    share = MOST_TEST_ROWS / (cuts.agg(F.sum("class_size")).collect()[0][0] or 1)
+    return cuts.where(F.pmod("course", F.lit(1000)) < 1000 * share)
+
+
+def _audit(run: Run) -> pd.DataFrame:
+    students = run.warehouse.read(STUDENTS).select("student_id", "program", "audit").toArrow().to_pandas()
+    attributes = pd.DataFrame([json.loads(text) for text in students["audit"].fillna("{}")], dtype=object)
+    return attributes.assign(program=students["program"]).set_axis(students["student_id"])

@@ -1,0 +1,88 @@
+"""CR-NODE and its baselines, each giving a forecast in the form that the backtest harness measures."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from ewmodels.modelling import calibration
+from ewmodels.progress import log
+from ewmodels.risk import rule
+from ewmodels.risk.crnode import training
+from ewmodels.risk.crnode.model import RiskModel
+from ewmodels.risk.crnode.scaling import Scaling
+from ewmodels.risk.examples import LabelledExamples
+from ewmodels.risk.rows import RiskRows
+from ewmodels.settings.risk import RiskSettings
+
+CR_NODE = "CR-NODE"
+type Contender = Callable[[LabelledExamples, LabelledExamples], pd.DataFrame]
+
+
+def fit_crnode(examples: LabelledExamples, settings: RiskSettings, names: tuple[str, ...] | None = None) -> RiskModel:
+    failed, students = examples.column("failed"), examples.column("student")
+    return training.train(examples.rows, failed, students, settings.inputs, settings.seed, _indented, names)
+
+
+def forecast_by_model(model: RiskModel, test: LabelledExamples) -> pd.DataFrame:
+    return _forecast(model.risk(test.rows), model.thresholds["high"])
+
+
+def forecast_by_rule(test: LabelledExamples) -> pd.DataFrame:
+    return _forecast(rule.Rule().risk(test.rows, test.typical, test.column("classmate")), rule.THRESHOLDS["high"])
+
+
+@dataclass
+class RiskContenders:
+    settings: RiskSettings
+    model: RiskModel | None = None
+    """CR-NODE, once it has been fitted."""
+
+    def all(self) -> dict[str, Contender]:
+        from sklearn.ensemble import HistGradientBoostingClassifier
+        from sklearn.linear_model import LogisticRegression
+
+        tree = HistGradientBoostingClassifier(
+            learning_rate=0.04, max_iter=200, max_leaf_nodes=15, min_samples_leaf=50, max_features=0.3,
+            early_stopping=False, random_state=self.settings.seed,
+        )  # fmt: skip
+        return {
+            CR_NODE: self._crnode,
+            "Boosted tree": partial(self._baseline, tree),
+            "Logistic regression": partial(self._baseline, LogisticRegression(C=0.1, max_iter=500)),
+            "Plain rule": lambda _, test: forecast_by_rule(test),
+        }
+
+    def _crnode(self, train: LabelledExamples, test: LabelledExamples) -> pd.DataFrame:
+        self.model = fit_crnode(train, self.settings)
+        return forecast_by_model(self.model, test)
+
+    def _baseline(self, estimator: Any, train: LabelledExamples, test: LabelledExamples) -> pd.DataFrame:
+        """On CR-NODE's inputs, fit rows and validation rows, and calibrated and thresholded in the same way."""
+        validating = training.held_out(train.column("student"), training.VALIDATION_SHARE, self.settings.seed)
+        fit, validation = train.where(~validating), train.where(validating)
+        scaling = Scaling.fit(fit.rows, self.settings.inputs)
+        estimator.fit(_flat(fit.rows, scaling), fit.column("failed"))
+        logits = estimator.decision_function(_flat(validation.rows, scaling))
+        slope, intercept = calibration.platt(logits, validation.column("failed"), validation.about["student"].nunique())
+        threshold = calibration.thresholds(calibration.sigmoid(slope * logits + intercept))["high"]
+        logits = estimator.decision_function(_flat(test.rows, scaling))
+        return _forecast(calibration.sigmoid(slope * logits + intercept), threshold)
+
+
+def _flat(rows: RiskRows, scaling: Scaling) -> np.ndarray:
+    """The static inputs, and the mean over the sequence of each of its six values."""
+    values, mask = scaling.sequence(rows)
+    means = (mask[:, None, :] @ values)[:, 0] / mask.sum(1, keepdim=True).clamp(min=1)
+    return np.hstack([scaling.static(rows).numpy(), means.numpy()])
+
+
+def _forecast(risk: np.ndarray, threshold: float) -> pd.DataFrame:
+    return pd.DataFrame({"probability": risk.astype(float), "flagged": risk >= threshold})
+
+
+def _indented(line: str) -> None:
+    log.info(f"{'':10}{line}")

@@ -1,0 +1,81 @@
+"""Reads what the risk features need from the warehouse."""
+
+import math
+from collections import Counter
+from datetime import date, timedelta
+from functools import cached_property
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic import outcomes
+from ewmodels.academic import tables as inputs
+from ewmodels.academic.grade_records import refuse_another_scale, refuse_unreadable
+from ewmodels.academic.records import AcademicRecords
+from ewmodels.errors import UserError
+from ewmodels.ingest.events.coverage import covered_days
+from ewmodels.ingest.events.stored import views_by_source
+from ewmodels.ingest.tables import ACTIVITY_WINDOWS
+from ewmodels.quality.validate import with_key_copies
+from ewmodels.risk.features.activity import LEAD_DAYS
+from ewmodels.risk.features.assembly import Facts, Features, features
+from ewmodels.risk.features.cuts import class_sizes
+from ewmodels.runs.run import Run
+from ewmodels.runtime.frames import ensure_partitions, materialize
+
+ROWS_A_PARTITION = 12_000
+"""Hash joins and gathered sequences cannot spill to disk, so partitions must multiply as enrolments do."""
+
+
+class RiskData(AcademicRecords):
+    def __init__(self, run: Run) -> None:
+        super().__init__(run)
+        self.calendar = materialize(self.calendar)
+        self._scale_checked = False
+
+    def registrar_results(self) -> DataFrame:
+        """Refuse grades that are on another scale, since they would be misread as passes or failures."""
+        if self.has_grades and not self._scale_checked:
+            refuse_another_scale(self.grades, self.run.settings.grades)
+            self._scale_checked = True
+        return super().registrar_results()
+
+    @cached_property
+    def _results(self) -> DataFrame:
+        return materialize(outcomes.attempt_results(self.lms_results, self.registrar_results()))
+
+    @cached_property
+    def _views_by_day(self) -> Counter[date]:
+        return sum(views_by_source(self.run.warehouse).values(), Counter[date]())
+
+    def labels(self, as_of: date) -> DataFrame:
+        """Return the finished enrolments to learn from. An unreadable grade would bias them, so it is refused."""
+        if self.has_grades:
+            refuse_unreadable(self.grades, as_of, self.run.settings.grades)
+        return materialize(outcomes.labels(self.outcomes(as_of), as_of))
+
+    def sized(self, cuts: DataFrame) -> DataFrame:
+        return materialize(class_sizes(self.enrollments, cuts, self.run.settings.zone))
+
+    def features(self, cuts: DataFrame) -> Features:
+        """The validated features at `sized` cuts."""
+        extent = cuts.agg(F.min("start_date"), F.max("as_of"), F.collect_set("term_id"), F.sum("class_size"))
+        ((start, last, terms, rows),) = extent.collect()
+        if last is None:
+            raise UserError("No student was enrolled while those courses ran. Check `enrolled_at` and `dropped_at`.")
+        ensure_partitions(self.run.spark, math.ceil(rows / ROWS_A_PARTITION))
+        first, settings = start - timedelta(LEAD_DAYS), self.run.settings
+        facts = Facts(
+            calendar=self.calendar,
+            enrollments=self.enrollments,
+            windows=self.run.warehouse.read(ACTIVITY_WINDOWS).where(F.col("day").between(first, last - timedelta(1))),
+            assignments=self.run.warehouse.read(inputs.ASSIGNMENTS),
+            submissions=self.run.warehouse.read(inputs.SUBMISSIONS).where(F.col("term_id").isin(terms)),
+            results=self._results,
+            covered={day for day in covered_days(self._views_by_day, last, settings.ingest) if day >= first},
+            zone=self.run.settings.zone,
+            marking_delay_days=settings.risk.marking_delay_days,
+        )
+        found = features(facts, cuts, materialize)
+        self.run.check(with_key_copies(found.static, ["enrollment", "as_of"]), "features")
+        return found

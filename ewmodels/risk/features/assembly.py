@@ -1,0 +1,96 @@
+"""The one feature path of course risk, for training, scoring and backtests alike."""
+
+from collections.abc import Callable, Set
+from dataclasses import dataclass
+from datetime import date
+
+from pyspark.sql import DataFrame, Window
+from pyspark.sql import functions as F
+
+from ewmodels.academic.roster import current_enrollments
+from ewmodels.risk.features import activity, history, work
+from ewmodels.risk.features.classmates import CLASS, typical_classmates, with_ranks
+from ewmodels.risk.features.sequence import before_cut, sequences
+from ewmodels.risk.inputs import INPUTS, VECTOR
+
+IDENTITY = ("as_of", "term_id", "student_id", "course_id", "course_code", "enrollment", "course")
+type Materialize = Callable[[DataFrame], DataFrame]
+
+
+@dataclass(frozen=True)
+class Facts:
+    """All that features may see, the future included: each transform cuts it off itself."""
+
+    calendar: DataFrame
+    enrollments: DataFrame
+    windows: DataFrame
+    assignments: DataFrame
+    submissions: DataFrame
+    results: DataFrame
+    covered: Set[date]
+    zone: str
+    marking_delay_days: int = 0
+
+
+@dataclass(frozen=True)
+class Features:
+    static: DataFrame
+    """One row a current enrolment and cut: `IDENTITY`, and a float column for each name of `VECTOR`."""
+    sequences: DataFrame
+    """One row an enrolment, uncut."""
+
+
+def features(facts: Facts, cuts: DataFrame, materialize: Materialize) -> Features:
+    """`cuts` come from `class_sizes`. `materialize` is told of each result that is used more than once."""
+    zone = facts.zone
+    courses = facts.calendar.join(F.broadcast(cuts), "course", "left_semi")
+    courses = materialize(courses)
+    roster = current_enrollments(facts.enrollments, cuts, zone)
+    set_work = work.set_work(facts.assignments, courses)
+    own_work = materialize(work.own_work(facts.submissions, set_work, courses, zone, facts.marking_delay_days))
+    key = ["enrollment", "as_of"]
+    parts = (
+        activity.activity_totals(facts.windows, cuts, facts.covered),
+        work.work_totals(roster, set_work, own_work, cuts, zone),
+        history.student_history(roster, facts.results, facts.enrollments, facts.calendar, zone),
+    )
+    rows = roster.join(F.broadcast(history.course_history(cuts, facts.results)), list(CLASS), "left")
+    for part in parts:
+        rows = rows.join(part.hint("shuffle_hash"), key, "left")
+    elapsed = F.datediff("as_of", "start_date")
+    computed = {
+        **activity.activity_inputs(facts.covered),
+        **work.work_inputs(),
+        **history.history_inputs(),
+        "day_of_course": elapsed,
+        "course_progress": elapsed / (F.datediff("end_date", "start_date") + 1),
+        "season": F.dayofyear("start_date"),
+        "course_identity": F.pmod(F.xxhash64("class_code"), F.lit(2**24)),
+        "class_work_due": F.round(F.avg(F.coalesce("work_due", F.lit(0))).over(Window.partitionBy(*CLASS))),
+    }
+    # Rounding keeps the order of a floating-point sum from breaking a tie in rank.
+    values = [F.rint(computed.get(item.name, F.col(item.name)) * 1e4 + 1e-3) / 1e4 for item in INPUTS]
+    own = materialize(
+        rows.select(
+            *IDENTITY, *(value.cast("float").alias(item.name) for value, item in zip(values, INPUTS, strict=True))
+        )
+    )
+    return Features(materialize(with_ranks(own)), materialize(sequences(facts.windows, own_work, courses, zone)))
+
+
+def model_rows(found: Features) -> DataFrame:
+    """Add `inputs`, the array of `VECTOR`, and `sequence` as of the cut."""
+    return found.static.join(found.sequences.hint("shuffle_hash"), "enrollment", "left").withColumns(
+        {"inputs": F.array(*VECTOR), "sequence": before_cut("sequence")}
+    )
+
+
+def explained_rows(found: Features) -> DataFrame:
+    """`model_rows` with the typical classmate's `typical` inputs and `typical_sequence`."""
+    whole = found.sequences.selectExpr("enrollment as typical_enrollment", "sequence as typical_sequence")
+    typical = typical_classmates(found.static).join(whole, "typical_enrollment", "left")
+    return (
+        model_rows(found)
+        .join(typical, list(CLASS), "inner")
+        .withColumn("typical_sequence", before_cut("typical_sequence"))
+    )

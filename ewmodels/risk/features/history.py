@@ -1,0 +1,81 @@
+"""What was known before each cut about the student's other courses, and about earlier runs of this one."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.clock import local_day
+
+FEWEST_FOR_A_RATE = 20
+
+
+def _stood() -> Column:
+    return (F.col("known_on") < F.col("as_of")) & (F.col("as_of") <= F.col("until"))
+
+
+def student_history(
+    roster: DataFrame, results: DataFrame, enrollments: DataFrame, calendar: DataFrame, zone: str
+) -> DataFrame:
+    """One row for each row of `roster`, since every student is at least taking that course."""
+    results = results.selectExpr(
+        "student_id", "term_id as past_term", "course_code as past_code", "known_on", "until", "outcome", "percent"
+    )
+    # An enrolment is a fact of the same shape: it stands on the nights in (known_on, until].
+    taking = enrollments.join(
+        F.broadcast(calendar.select("course_id", "start_date", "end_date")), "course_id", "inner"
+    ).select(
+        "student_id",
+        F.greatest(local_day("enrolled_at", zone), F.date_sub("start_date", 1)).alias("known_on"),
+        F.least(local_day("dropped_at", zone), "end_date").alias("until"),
+        F.lit("taking").alias("outcome"),
+    )
+    facts = results.unionByName(taking, allowMissingColumns=True)
+    outcome, same_code = F.col("outcome"), F.col("past_code") == F.col("course_code")
+    # Leaving one section for another is not an earlier attempt.
+    earlier = (outcome != "taking") & ~(same_code & (F.col("past_term") == F.col("term_id")))
+    return (
+        roster.select("enrollment", "as_of", "student_id", "term_id", "course_code")
+        .join(facts, "student_id", "inner")
+        .where(_stood())
+        .groupBy("enrollment", "as_of")
+        .agg(
+            F.count_if(earlier & same_code).alias("seen_attempts"),
+            F.count_if(earlier & (outcome == "pass")).alias("courses_passed"),
+            F.count_if(earlier & (outcome != "pass")).alias("courses_not_passed"),
+            F.avg(F.when(earlier, F.col("percent"))).alias("earlier_grade"),
+            F.count_if(outcome == "taking").alias("course_load"),
+        )
+    )
+
+
+def course_history(cuts: DataFrame, results: DataFrame) -> DataFrame:
+    """`course_fail_rate` for the cuts that have one."""
+    counts = results.groupBy(
+        "course_code", F.col("term_id").alias("past_term"), F.col("end_date").alias("past_end"), "known_on", "until"
+    ).agg(
+        F.count("*").alias("results"),
+        F.count_if(F.col("outcome") != "pass").alias("not_passed"),
+        F.count_if(F.col("outcome") != "withdrawn").alias("graded"),
+    )
+    # A term counts once its grades are in; before that, its only results are withdrawals.
+    terms = (
+        cuts.join(counts, "course_code", "inner")
+        .where(_stood() & (F.col("past_end") < F.col("as_of")))
+        .groupBy("course", "as_of", "past_term")
+        .agg(*(F.sum(name).alias(name) for name in ("results", "not_passed", "graded")))
+        .where("2 * graded >= results")
+    )
+    return (
+        terms.groupBy("course", "as_of")
+        .agg((F.sum("not_passed") / F.sum("results")).alias("course_fail_rate"), F.sum("results").alias("results"))
+        .where(F.col("results") >= FEWEST_FOR_A_RATE)
+        .drop("results")
+    )
+
+
+def history_inputs() -> dict[str, Column]:
+    """Columns over the roster joined to `student_history`."""
+    return {
+        "earlier_attempts": F.greatest("seen_attempts", "declared_attempts"),
+        "courses_balance": F.col("courses_passed") - F.col("courses_not_passed"),
+        "enrolled_days_ahead": F.datediff("start_date", "enrolled_on"),
+    }

@@ -1,0 +1,171 @@
+"""What a student had handed in, missed and been told before each cut."""
+
+from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import functions as F
+
+from ewmodels.academic.clock import local_day
+from ewmodels.academic.roster import enrollment_key
+
+LEAST_HANDED_IN = 0.1
+"""Work that a smaller share of the class handed in was taken in another way, or put off, so it is not missing."""
+SMALLEST_CLASS_JUDGED = 8
+LEAD_DAYS_COUNTED = 14
+
+
+def set_work(assignments: DataFrame, calendar: DataFrame) -> DataFrame:
+    points, expected = F.coalesce("points_possible", F.lit(100.0)), F.coalesce("expects_submission", F.lit(True))
+    weight = F.coalesce("weight", points)
+    # A mark for practice is often a mere tick, and no part of the course score. Where no coursework has weight, as
+    # when an exam decides all, its marks are the only ones there are.
+    practice = (weight == 0) & (F.max(F.when(expected, weight).otherwise(0)).over(Window.partitionBy("course_id")) > 0)
+    return assignments.join(F.broadcast(calendar), "course_id", "left_semi").select(
+        F.xxhash64("assignment_id").alias("assignment"),
+        "assignment_id",
+        "course_id",
+        F.col("due_at").alias("class_due_at"),
+        F.when(~practice, points).alias("points"),
+        weight.alias("weight"),
+        expected.alias("expected"),
+        F.coalesce("for_everyone", F.lit(True)).alias("for_everyone"),
+    )
+
+
+def own_work(submissions: DataFrame, work: DataFrame, calendar: DataFrame, zone: str, delay_days: int) -> DataFrame:
+    """Each submission with the instant at which each of its facts became known."""
+    due_at = F.coalesce("due_at", "class_due_at")
+    course_over = F.to_utc_timestamp(F.date_add("end_date", 1).cast("timestamp"), zone)
+    marked_at = F.coalesce("submitted_at", due_at, course_over) + F.make_dt_interval(F.lit(delay_days))
+    return (
+        submissions.join(F.broadcast(work), "assignment_id", "inner")
+        .join(F.broadcast(calendar.select("course_id", "course", "start_date", "end_date")), "course_id", "inner")
+        .select(
+            enrollment_key(),
+            "course",
+            "assignment",
+            "start_date",
+            due_at.alias("own_due_at"),
+            "submitted_at",
+            "status",
+            "status_at",
+            F.try_divide(F.col("score") * 100, "points").alias("percent"),
+            F.coalesce("posted_at", marked_at).alias("posted_at"),
+            F.try_divide(F.col("first_score") * 100, "points").alias("first_percent"),
+            "first_posted_at",
+        )
+    )
+
+
+def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:
+    """The inputs that come from assignments, for each enrolment of `roster` that has any, at each cut."""
+    cuts = cuts.select(
+        "course",
+        "course_id",
+        "as_of",
+        "class_size",
+        F.to_utc_timestamp(F.col("as_of").cast("timestamp"), zone).alias("cut"),
+    )
+    cut = F.col("cut")
+    submitted = F.coalesce(F.col("submitted_at") < cut, F.lit(False))
+    newest = F.col("posted_at") < cut
+    percent = F.when(newest, F.col("percent")).when(F.col("first_posted_at") < cut, F.col("first_percent"))
+    status = F.coalesce(F.when(F.coalesce(F.col("status_at") < cut, F.lit(True)), F.col("status")), F.lit(""))
+
+    class_results = (
+        own.join(F.broadcast(cuts), "course", "inner")
+        .groupBy("assignment", "as_of")
+        .agg(F.count_if(submitted).alias("class_handed_in"), F.avg(percent).alias("class_percent"))
+    )
+    size = F.col("class_size")
+    taken_in = (size < SMALLEST_CLASS_JUDGED) | (F.coalesce("class_handed_in", F.lit(0)) >= LEAST_HANDED_IN * size)
+    class_work = (
+        work.join(F.broadcast(cuts), "course_id", "inner")
+        .join(class_results, ["assignment", "as_of"], "left")
+        .select(
+            "course", "as_of", "cut", "assignment", "class_due_at", "weight", "for_everyone", "class_percent",
+            (F.col("expected") & (taken_in | ~F.col("for_everyone"))).alias("expected"),
+        )
+    )  # fmt: skip
+    own = own.drop("course", "start_date").withColumn("listed", F.lit(True)).repartition("enrollment")
+    rows = (
+        roster.select("enrollment", "course", "as_of")
+        .repartition("enrollment")
+        .join(F.broadcast(class_work), ["course", "as_of"], "inner")
+        .join(own.hint("shuffle_hash"), ["enrollment", "assignment"], "left")
+        .where((F.col("for_everyone") | F.col("listed")) & (status != "excused"))
+    )
+
+    due_at = F.coalesce("own_due_at", "class_due_at")
+    due = F.coalesce(due_at < cut, F.lit(False)) & (F.col("expected") | (status == "missing"))
+    # A score above zero shows that the work was done, though not through the LMS.
+    done = submitted | F.coalesce(percent > 0, F.lit(False))
+    lead = (F.unix_seconds(due_at) - F.unix_seconds("submitted_at")) / 86400
+    rows = rows.select(
+        "enrollment",
+        "as_of",
+        "weight",
+        due.alias("due"),
+        submitted.alias("submitted"),
+        (due & ((status == "missing") | (~done & (status != "none")))).alias("missing"),
+        (submitted & is_late(status, due_at)).alias("late"),
+        (submitted & (due_at >= cut)).alias("ahead"),
+        F.when(submitted & due_at.isNotNull(), _clip(lead, LEAD_DAYS_COUNTED)).alias("lead"),
+        percent.alias("percent"),
+        (percent - F.col("class_percent")).alias("gap"),
+        F.unix_seconds("submitted_at").alias("submitted_second"),
+        F.unix_seconds(F.when(newest, F.col("posted_at")).otherwise(F.col("first_posted_at"))).alias("posted_second"),
+        F.datediff("as_of", local_day(due_at, zone)).alias("days_since_due"),
+    )
+    weight, scored = F.col("weight"), F.col("percent").isNotNull()
+
+    def weight_where(condition: Column | str) -> Column:
+        return F.sum(F.when(F.col(condition) if isinstance(condition, str) else condition, weight).otherwise(0.0))
+
+    def days_since(condition: str) -> Column:
+        return F.min(F.when(F.col(condition), F.col("days_since_due")))
+
+    missing_share = F.try_divide(F.count_if("missing"), F.count_if("due"))
+    return rows.groupBy("enrollment", "as_of").agg(
+        F.count_if("due").alias("work_due"),
+        F.count_if("submitted").alias("num_submissions"),
+        F.count_if("missing").alias("num_missing"),
+        F.count_if("late").alias("num_late"),
+        F.count_if("ahead").alias("num_ahead"),
+        missing_share.alias("missing_share"),
+        F.coalesce(F.try_divide(weight_where("missing"), weight_where("due")), missing_share).alias("weight_missed"),
+        F.when(days_since("missing") == days_since("due"), days_since("due")).alias("days_overdue"),
+        F.avg("lead").alias("lead_days"),
+        _latest("lead", "submitted_second").alias("latest_lead_days"),
+        F.coalesce(F.try_divide(F.sum(weight * F.col("percent")), weight_where(scored)), F.avg("percent")).alias(
+            "current_score"
+        ),
+        F.avg("percent").alias("avg_submission_score"),
+        F.min("percent").alias("lowest_score"),
+        _latest("percent", "posted_second").alias("latest_score"),
+        F.avg("gap").alias("score_gap"),
+    )
+
+
+def work_inputs() -> dict[str, Column]:
+    """Columns over the roster joined to `work_totals`: with no assignments, counts are zero and the rest unknown."""
+    counts = ("work_due", "num_submissions", "num_missing", "num_late", "num_ahead", "days_overdue")
+    count = {name: F.coalesce(name, F.lit(0)) for name in counts}
+    return count | {
+        "completion_rate": count["num_submissions"] / (count["work_due"] + 1),  # equation 1
+        "early_warning_score": 2 * count["num_missing"] + count["num_late"],  # equation 2
+    }
+
+
+def is_late(status: Column, due_at: Column) -> Column:
+    """Whether handed-in work was late. A teacher's word overrides the clock."""
+    after = F.coalesce(F.unix_seconds("submitted_at") > F.unix_seconds(due_at), F.lit(False))
+    return (status == "late") | (after & (status == ""))
+
+
+def _clip(value: Column, limit: int) -> Column:
+    return F.least(F.greatest(value, F.lit(-limit)), F.lit(limit))
+
+
+def _latest(name: str, second: str) -> Column:
+    """The value with the latest time, ties going to the higher, in one number so that it aggregates in a hash table."""
+    order = F.col(second) * 2**20 + F.round(F.col(name) * 100).cast("long")
+    return F.max_by(name, order)

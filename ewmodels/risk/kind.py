@@ -1,0 +1,35 @@
+"""Registers course risk with the shared training, backtest and night."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING
+
+from ewmodels.modelling.kinds import ModelKind
+from ewmodels.results import Scored
+
+if TYPE_CHECKING:
+    from ewmodels.modelling.backtest import Evaluation
+    from ewmodels.modelling.train import Candidate
+    from ewmodels.runs.run import Run
+
+
+class CourseRisk(ModelKind):
+    name, fallback, learns_from = "risk", "the rule", "courses"
+
+    def candidate(self, run: Run, as_of: date, terms: Sequence[str] | None) -> Candidate:
+        from ewmodels.risk.train import RiskCandidate
+
+        return RiskCandidate(run, as_of, terms)
+
+    def evaluate(self, run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluation:
+        from ewmodels.risk.backtest import evaluate
+
+        return evaluate(run, test_term, terms)
+
+    def score(self, run: Run, nights: Sequence[date], replace: bool) -> list[Scored]:
+        from ewmodels.risk.score import score
+
+        return score(run, nights, replace)
+
+
+KIND = CourseRisk()

@@ -1,0 +1,137 @@
+"""The second stage: scores nights, and commits them to `course_risk` at once."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date, timedelta
+from functools import reduce
+from itertools import groupby
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic import tables as inputs
+from ewmodels.academic.roster import nightly_cuts
+from ewmodels.errors import CheckFailed, UserError
+from ewmodels.ingest.freshness.nights import check_freshness
+from ewmodels.modelling import registry
+from ewmodels.progress import step
+from ewmodels.quality.validate import with_key_copies
+from ewmodels.results import Scored
+from ewmodels.risk.data import RiskData
+from ewmodels.risk.drift import record_drift
+from ewmodels.risk.features.assembly import explained_rows
+from ewmodels.risk.flags import NIGHTS, flagged
+from ewmodels.risk.inputs import FACTORS
+from ewmodels.risk.reasons import with_top_reasons
+from ewmodels.risk.tables import COURSE_RISK
+from ewmodels.risk.term_review import review_ended_terms
+from ewmodels.risk.udf import StoredModel, scored
+from ewmodels.runs.nights import newest_night
+from ewmodels.runs.run import Run
+from ewmodels.runtime.frames import materialize
+from ewmodels.warehouse.store import conform
+
+ROWS_A_PASS = 1_000_000
+"""A backfill builds features for about this many enrolment-nights at a time."""
+
+
+def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Scored]:
+    warehouse = run.warehouse
+    if not _has_roster(run):
+        return []
+    since, published = warehouse.version(COURSE_RISK), warehouse.nights(COURSE_RISK)
+    newest = max([*wanted, newest_night(run, published) or date.min])
+    nights = [night for night in wanted if replace or night == newest or night not in published]
+    if kept := len(wanted) - len(nights):
+        run.report(f"Kept {kept} published night(s) as advisers saw them; --replace scores them again.")
+    if not nights:
+        return []
+
+    data = RiskData(run)
+    check_freshness(run, data, nights, warehouse.night_sizes(COURSE_RISK))
+    review_ended_terms(run, data, published, newest)
+    cuts = data.sized(nightly_cuts(data.calendar, nights))
+    current = {row.as_of: row.size for row in cuts.groupBy("as_of").agg(F.sum("class_size").alias("size")).collect()}
+    these = F.col("as_of").isin(nights)
+    if not current:
+        if published.keys() & set(nights):
+            warehouse.overwrite_unchanged(COURSE_RISK, warehouse.rows(COURSE_RISK, []), these, since)
+        run.report(f"No course with students is running {_when(nights)}, so there is nobody to score.")
+        return []
+
+    passes, parts = list(_passes(run, current)), []
+    models = {model.version: model for model, _ in passes}
+    with step(f"scoring {_when(sorted(current))}", parts=len(passes)) as scoring:
+        for model, some in passes:
+            with step(f"building and checking features {_when(some)}"):
+                found = data.features(cuts.where(F.col("as_of").isin(some)))
+            with step(f"scoring and explaining with {model.version or 'the rule'}"):
+                parts.append(materialize(scored(explained_rows(found), model)))
+            scoring.advance()
+
+    with step("flagging, checking and storing the scores"):
+        recent = F.col("as_of").between(min(nights) - timedelta(NIGHTS), max(nights)) & ~these
+        rows = flagged(
+            reduce(DataFrame.unionByName, parts), warehouse.read(COURSE_RISK).where(recent), run.settings.risk.capacity
+        )
+        rows = with_top_reasons(rows).withColumns(
+            {"run_id": F.lit(run.id), "backfilled": F.col("as_of") < F.lit(newest)}
+        )
+        rows = materialize(conform(rows, COURSE_RISK))
+        run.check(_for_checking(rows), COURSE_RISK)
+        counts = (
+            rows.groupBy("as_of", "method")
+            .agg(F.count("*").alias("rows"), F.count_if("at_risk").alias("flagged"))
+            .collect()
+        )
+        if sum(count.rows for count in counts) != sum(current.values()):
+            raise CheckFailed("The scores do not tie to the roster, so nothing was published.")
+        warehouse.overwrite_unchanged(COURSE_RISK, rows, these, since)
+        record_drift(run, rows, models)
+
+    stored = []
+    for night, group in groupby(sorted(counts), key=lambda count: count.as_of):
+        methods = list(group)
+        stored.append(Scored("risk", night, {c.method: c.rows for c in methods}, sum(c.flagged for c in methods)))
+    last, backfill = stored[-1], f"Scored {len(stored)} nights. " * (len(stored) > 1)
+    by_method = ", ".join(f"{rows:,} {method}" for method, rows in last.rows_by_method.items())
+    run.report(f"{backfill}As of {last.as_of}: {last.rows:,} enrolments ({by_method}), {last.at_risk:,} at risk.")
+    return stored
+
+
+def _has_roster(run: Run) -> bool:
+    """A site with transcripts alone has forecasts and no course risk."""
+    if not (
+        empty := [t.name for t in (inputs.TERMS, inputs.COURSES, inputs.ENROLLMENTS) if not run.warehouse.count(t)]
+    ):
+        return True
+    if empty == ["courses", "enrollments"] and run.warehouse.count(inputs.GRADES):
+        return False
+    raise UserError(
+        f"Scoring needs {' and '.join(empty)}, which no source in {run.settings.file} gave. See `ew check`."
+    )
+
+
+def _passes(run: Run, sizes: Mapping[date, int]) -> Iterator[tuple[StoredModel, list[date]]]:
+    """Groups of nights that share a model."""
+    versions = registry.versions(run.warehouse, "risk")
+    by_model: dict[str | None, list[date]] = {}
+    for night in sorted(sizes):
+        live = registry.live(versions, night)
+        by_model.setdefault(live.model_version if live else None, []).append(night)
+    for name, nights in by_model.items():
+        model = StoredModel(name, *registry.load(run.warehouse, name)) if name else StoredModel()
+        at_once = max(ROWS_A_PASS // max(sizes.values()), 1)
+        for first in range(0, len(nights), at_once):
+            yield model, nights[first : first + at_once]
+
+
+def _for_checking(rows: DataFrame) -> DataFrame:
+    gap = F.abs(sum((F.col(f"contribution_{factor}") for factor in FACTORS), F.col("base_risk")) - F.col("risk"))
+    unexplained = F.when(F.col("method").isin("cr-node", "rule"), F.coalesce(gap, F.lit(1.0)))
+    return with_key_copies(rows, COURSE_RISK).withColumns(
+        {"unexplained": unexplained, "flagged": F.col("at_risk").cast("int")}
+    )
+
+
+def _when(nights: Sequence[date]) -> str:
+    return f"on {nights[0]}" if len(nights) == 1 else f"from {nights[0]} to {nights[-1]}"

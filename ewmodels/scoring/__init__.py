@@ -1,1 +1,0 @@
-"""The pandas UDFs, and what turns their scores into flags and reasons."""

@@ -1,0 +1,1 @@
+"""Keeps a copy of the published tables in PostgreSQL."""

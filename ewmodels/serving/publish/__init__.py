@@ -1,0 +1,1 @@
+"""Derives the published tables from the scores and forecasts."""

@@ -1,0 +1,91 @@
+"""The publish stage: derives the serving tables from the scores, checks them all, then writes them.
+
+The warehouse has no commit across tables. Each commit is stamped with what it was made from, so a run can see what an
+interrupted one left undone.
+"""
+
+from collections.abc import Callable
+from datetime import date
+from functools import partial
+
+from pyspark.sql import DataFrame
+
+from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, STUDENTS, TERMS
+from ewmodels.grades.tables import GRADE_FORECAST
+from ewmodels.progress import step
+from ewmodels.results import PublishResult
+from ewmodels.risk.reasons import risk_reasons
+from ewmodels.risk.tables import COURSE_RISK, COURSE_RISK_CURRENT, RISK_REASONS
+from ewmodels.runs.nights import newest_night
+from ewmodels.runs.run import Run
+from ewmodels.runtime.threads import in_parallel
+from ewmodels.serving import tables as serving
+from ewmodels.serving.publish.dimensions import dim_course, dim_student, dim_term
+from ewmodels.serving.publish.outcomes import prepare_outcomes
+from ewmodels.serving.publish.publication import Publication
+from ewmodels.serving.publish.students import prepare_students
+from ewmodels.serving.publish.summaries import course_summary, department_summary
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.stamps import Rewrite, digest, nights_stamp
+
+
+def publish(run: Run, scored_through: date | None = None) -> PublishResult:
+    """`scored_through` is the last night that this same run has scored."""
+    warehouse = run.warehouse
+    with step("building and checking the derived tables"):
+        published = warehouse.nights(COURSE_RISK)
+        newest = newest_night(run, [*published, *filter(None, [scored_through])])
+        run.as_of = run.as_of or newest
+        # A site that only forecasts may never have run a night.
+        newest = newest or max(warehouse.nights(GRADE_FORECAST), default=None)
+        if newest is None:
+            run.report("Nothing has been scored or forecast, so there is nothing to publish. Run `ew run`.")
+            return PublishResult(**run.so_far(), current_as_of=None, students=0)
+        rewrites = _prepare(Publication(run, newest, published))
+    with step(f"writing {len(rewrites)} derived tables"):
+        in_parallel(run.spark, lambda rewrite: rewrite.commit(warehouse), rewrites)
+    listed = warehouse.count(serving.STUDENT_RISK_CURRENT)
+    run.report(f"{'Published' if rewrites else 'Already published'} as of {newest}: {listed:,} students.")
+    if run.settings.postgres.url:
+        from ewmodels.serving.postgres.copy import load
+
+        with step("loading PostgreSQL"):
+            run.report(load(run.settings))
+    return PublishResult(**run.so_far(), current_as_of=newest, students=listed)
+
+
+def _prepare(publication: Publication) -> list[Rewrite]:
+    """Plan the rewrite of each derived table, slowest first, so that the threads finish together."""
+    scores = digest(publication.newest, publication.published.get(publication.newest))
+    parts: list[Callable[[], list[Rewrite]]] = [
+        partial(_nightly, publication, RISK_REASONS, risk_reasons),
+        partial(prepare_outcomes, publication),
+        partial(prepare_students, publication),
+        partial(
+            publication.replace_if_changed,
+            COURSE_RISK_CURRENT,
+            scores,
+            partial(publication.read_nights, COURSE_RISK, [publication.newest]),
+        ),
+        partial(_nightly, publication, serving.COURSE_SUMMARY, course_summary, COURSES),
+        partial(_nightly, publication, serving.DEPARTMENT_SUMMARY, department_summary, COURSES),
+        partial(_dimension, publication, serving.DIM_STUDENT, dim_student, STUDENTS, ENROLLMENTS, GRADES),
+        partial(_dimension, publication, serving.DIM_COURSE, dim_course, COURSES, TERMS),
+        partial(_dimension, publication, serving.DIM_TERM, dim_term, TERMS),
+    ]
+    return [rewrite for some in in_parallel(publication.run.spark, lambda part: part(), parts) for rewrite in some]
+
+
+def _nightly(publication: Publication, table: Table, derive: Callable[..., DataFrame], *others: Table) -> list[Rewrite]:
+    if not (stale := publication.stale_nights(table, publication.run.warehouse.stamp(table))):
+        return []
+    rows = derive(publication.read_nights(COURSE_RISK, stale), *map(publication.read, others))
+    return [Rewrite(table, rows, nights_stamp(publication.published), stale)]
+
+
+def _dimension(
+    publication: Publication, table: Table, derive: Callable[..., DataFrame], *inputs: Table
+) -> list[Rewrite]:
+    return publication.replace_if_changed(
+        table, publication.versions(*inputs), lambda: derive(*map(publication.read, inputs))
+    )

@@ -1,0 +1,1 @@
+"""Writes the term report, and explains one student's scores."""

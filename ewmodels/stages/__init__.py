@@ -1,1 +1,0 @@
-"""Read, transform, validate, write: what `jobs/` and `ew` both call."""

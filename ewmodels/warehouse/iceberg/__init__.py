@@ -1,0 +1,1 @@
+"""Stores the warehouse as Iceberg tables. No other package knows the table format."""

@@ -1,0 +1,169 @@
+"""Reads and writes Iceberg tables through Spark."""
+
+import json
+import threading
+from datetime import timedelta
+from functools import cached_property
+from typing import Any
+
+from pyspark.sql import Column, DataFrame, DataFrameWriterV2, SparkSession
+from pyspark.sql import functions as F
+
+from ewmodels.errors import UserError
+from ewmodels.settings.site import Settings
+from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.iceberg import catalog, upkeep
+from ewmodels.warehouse.iceberg.files import IcebergFiles
+from ewmodels.warehouse.iceberg.properties import table_properties
+from ewmodels.warehouse.store import Stamp, StoredFile, Tidied, Warehouse, conform
+
+CATALOG_CLASS = "org.apache.iceberg.spark.SparkCatalog"
+STAMP_PROPERTY = "ewmodels.made-from"
+STRAY_AGE = timedelta(days=1)
+"""A younger file may belong to another engine's write in progress."""
+
+
+class IcebergWarehouse(Warehouse):
+    def __init__(self, spark: SparkSession, settings: Settings) -> None:
+        self.spark, self._settings = spark, settings
+        self.namespace = f"{settings.warehouse.catalog_name}.{settings.warehouse.namespace}"
+        self._checked: set[str] = set()
+        self._complete: set[Table] = set()
+        self._files: dict[int, list[StoredFile]] = {}
+        self._defining = threading.Lock()
+        if not getattr(spark._jvm, "org.apache.spark.util.Utils").classIsLoadable(CATALOG_CLASS):
+            raise UserError("This Spark was started without Iceberg. Start it with the settings of `Site.spark_conf`.")
+        # Set on the running session, so that no address or secret reaches a command line.
+        prefix = f"spark.sql.catalog.{settings.warehouse.catalog_name}"
+        spark.conf.set(prefix, CATALOG_CLASS)
+        for key, value in catalog.spark_properties(settings.warehouse).items():
+            spark.conf.set(f"{prefix}.{key}", value)
+
+    def name(self, table: Table) -> str:
+        return f"{self.namespace}.{table.name}"
+
+    def exists(self, table: Table) -> bool:
+        if table.name not in self._checked and self.spark.catalog.tableExists(self.name(table)):
+            catalog.refuse_other_format(self.name(table), self.iceberg(table).properties())
+            self._checked.add(table.name)
+        return table.name in self._checked
+
+    def iceberg(self, table: Table) -> Any:
+        """Return the table as Iceberg's Java API sees it."""
+        load = getattr(self.spark._jvm, "org.apache.iceberg.spark.Spark3Util").loadIcebergTable
+        return load(self.spark._jsparkSession, self.name(table))
+
+    def read(self, table: Table) -> DataFrame:
+        if not self.exists(table):
+            return self.rows(table, [])
+        rows = self.spark.table(self.name(table))
+        return rows if rows.columns == table.names else conform(rows, table)
+
+    def version(self, table: Table) -> int | None:
+        commit = self._latest_commit(table)
+        return commit and commit.snapshotId()
+
+    def count(self, table: Table) -> int:
+        commit = self._latest_commit(table)
+        return int(commit.summary()["total-records"]) if commit else 0
+
+    def stamp(self, table: Table) -> Stamp:
+        commit = self._latest_commit(table)
+        return json.loads((commit and commit.summary().get(STAMP_PROPERTY)) or "{}")
+
+    def files(self, table: Table) -> list[StoredFile]:
+        if (version := self.version(table)) is None:
+            return []
+        if version not in self._files:
+            files = self.spark.table(f"{self.name(table)}.files")
+            found = files.select("partition", "readable_metrics.run_id.lower_bound", "record_count").collect()
+            self._files[version] = [StoredFile(*file) for file in found]
+        return self._files[version]
+
+    def note(self, table: Table, name: str) -> str | None:
+        return self.iceberg(table).properties().get(f"ewmodels.{name}") if self.exists(table) else None
+
+    def set_note(self, table: Table, name: str, value: str) -> None:
+        self.iceberg(table).updateProperties().set(f"ewmodels.{name}", value).commit()
+
+    def append(self, table: Table, rows: DataFrame, *, laid_out: bool = False) -> None:
+        self._writer(table, rows, laid_out).append()
+
+    def overwrite(
+        self,
+        table: Table,
+        rows: DataFrame,
+        where: Column | None = None,
+        *,
+        stamp: Stamp | None = None,
+        laid_out: bool = False,
+    ) -> None:
+        writer = self._writer(table, rows, laid_out)
+        if stamp is not None:
+            writer.option(f"snapshot-property.{STAMP_PROPERTY}", json.dumps(stamp))
+        writer.overwrite(F.lit(True) if where is None else where)
+
+    def overwrite_unchanged(self, table: Table, rows: DataFrame, where: Column, since: int | None) -> None:
+        writer = self._writer(table, rows).option("isolation-level", "serializable")
+        (writer if since is None else writer.option("validate-from-snapshot-id", since)).overwrite(where)
+
+    def delete(self, table: Table, condition: str) -> None:
+        # The condition may name declared columns, which a table from an earlier release may lack.
+        self._create(table)
+        self.spark.sql(f"DELETE FROM {self.name(table)} WHERE {condition}")
+
+    def tidy(self, table: Table, keep_versions: timedelta) -> Tidied:
+        if not (stored := self._without_spark.load(table)):
+            return Tidied()
+        # A stamped table's partitions are written whole, so they gather no small files.
+        merged = 0 if self.stamp(table) else upkeep.compact(self.spark, self.iceberg(table), stored)
+        versions = len(stored.refresh().snapshots())
+        upkeep.expire_versions(self.iceberg(table), keep_versions)
+        expired = versions - len(stored.refresh().snapshots())
+        return Tidied(merged, expired, upkeep.remove_strays(self.iceberg(table), stored, min(STRAY_AGE, keep_versions)))
+
+    def purge_history(self, table: Table) -> list[str]:
+        pins = upkeep.forget_history(self.spark, self.iceberg(table))
+        if stored := self._without_spark.load(table):
+            upkeep.remove_strays(self.iceberg(table), stored, older_than=None)
+        return pins
+
+    @cached_property
+    def _without_spark(self) -> IcebergFiles:
+        return IcebergFiles(self._settings)
+
+    def _latest_commit(self, table: Table) -> Any:
+        return self.iceberg(table).currentSnapshot() if self.exists(table) else None
+
+    def _writer(self, table: Table, rows: DataFrame, laid_out: bool = False) -> DataFrameWriterV2:
+        self._create(table)
+        writer = conform(rows, table).writeTo(self.name(table))
+        return writer.option("distribution-mode", "none") if laid_out else writer
+
+    def _create(self, table: Table) -> None:
+        """Create the table, or add the columns that its declaration has gained."""
+        with self._defining:
+            if table not in self._complete:
+                self._define(table)
+                self._complete.add(table)
+
+    def _define(self, table: Table) -> None:
+        name = self.name(table)
+        properties = ", ".join(f"{_text(key)} = {_text(value)}" for key, value in table_properties(table).items())
+        present = self.spark.table(name).columns if self.exists(table) else []
+        columns = ", ".join(
+            f"`{column.name}` {column.type} COMMENT {_text(column.description)}"
+            for column in table.columns
+            if column.name not in present
+        )
+        if not present:
+            partitions = f"PARTITIONED BY ({table.partition_by})" if table.partition_by else ""
+            self.spark.sql(f"CREATE NAMESPACE IF NOT EXISTS {self.namespace}")
+            self.spark.sql(f"CREATE TABLE {name} ({columns}) USING iceberg {partitions} TBLPROPERTIES ({properties})")
+        elif columns:
+            self.spark.sql(f"ALTER TABLE {name} ADD COLUMNS ({columns})")
+            self.spark.sql(f"ALTER TABLE {name} SET TBLPROPERTIES ({properties})")
+
+
+def _text(value: str) -> str:
+    return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
