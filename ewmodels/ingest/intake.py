@@ -33,11 +33,11 @@ class Intake:
     stored: Callable[[Table], DataFrame]
     screen: Screen
     without_erased: Callable[[DataFrame], DataFrame]
-    """Drops the rows that name an erased student."""
+    """A function that drops the rows that name an erased student."""
     warn: Callable[[str], None]
     submissions_stamp: Stamp = field(default_factory=dict)
     replaced: set[str] = field(default_factory=set)
-    """Every `source_file` whose earlier rows give way."""
+    """Every `source_file` whose earlier rows this ingest replaces."""
 
     @cached_property
     def present(self) -> dict[str, list[SourceFile]]:
@@ -52,7 +52,10 @@ class Intake:
         return [lms.name for lms in self.systems]
 
     def need_tables(self) -> None:
-        """Refuses a table without those it refers to. One that was loaded from a file now gone still counts."""
+        """Refuse a table that comes without the tables it refers to.
+
+        A table that was loaded from a file now gone still counts.
+        """
         there = {file.part for files in self.present.values() for file in files}
         there |= {"terms", "courses", "enrollments", "assignments"} if self.systems else set()
         loaded = {entry.part for entry in self.ledger.before.values()}
@@ -66,7 +69,7 @@ class Intake:
             self.warn(f"No source has {', '.join(gone)} any more, so the rows last loaded stay.")
 
     def choose(self) -> tuple[list[SourceFile], bool]:
-        """The files to read, and whether each LMS's gradebook is to be derived afresh."""
+        """Return the files to read, and whether each LMS's gradebook is to be derived afresh."""
         files = [file for files in self.present.values() for file in files]
         fresh = self.ledger.fresh(files)
         logs_matter = {lms.name for lms in self.systems if lms.roster_in_log}
@@ -92,7 +95,7 @@ class Intake:
         return deliveries
 
     def _counts(self, source: Source) -> bool:
-        """Whether to read the source's log. One that a stream repeats would count each view twice."""
+        """Return whether to read the source's log. A log that a stream repeats would count each view twice."""
         if not isinstance(source, Lms):
             return True
         if source.settings.count_views is not None:

@@ -38,7 +38,10 @@ class Entry:
 
     @property
     def delivered(self) -> str:
-        """Orders the files that hold a key: by a date in the path, then by time written. A database is newest."""
+        """A text that orders the files that hold a key: by a date in the path, then by time written.
+
+        A database is newest.
+        """
         if not self.modified_ns:
             return f"9999 {self.source_file}"
         named = re.findall(r"(?<!\d)(20\d\d)[-_/]?([01]\d)[-_/]?([0-3]\d)(?!\d)", self.source_file)
@@ -63,7 +66,10 @@ class Ledger:
         return {name: entry for name, entry in self.before.items() if entry.source == source}
 
     def fresh(self, files: list[SourceFile]) -> list[SourceFile]:
-        """What to read to equal a rebuild: new files, changed ones, and those that a changed one stood in for."""
+        """Return the files that must be read for the result to equal a full rebuild.
+
+        They are the new files, the changed ones, and those that a changed one stood in for.
+        """
         with ThreadPoolExecutor(4) as pool:
             entries = dict(zip((file.name for file in files), pool.map(self._entry, files), strict=True))
         wanted = {file.name for file in files if not file.path and file.digest is None}
@@ -96,7 +102,7 @@ class Ledger:
         self.after.pop(name, None)
 
     def _mark_copies(self, names: list[str]) -> None:
-        """A file of events with known content is the same delivery again."""
+        """Mark each file of events whose content is already known as a copy: it is the same delivery again."""
         pending = set(names)
         loaded = {(e.source, e.digest): name for name, e in self.after.items() if name not in pending and not e.copy_of}
         for name in sorted(names):
@@ -105,7 +111,7 @@ class Ledger:
             entry.copy_of = None if first == name else first
 
     def _entry(self, file: SourceFile) -> Entry:
-        """A file is hashed only if its size or time has changed."""
+        """Return the file's ledger entry. A file is hashed only if its size or time has changed."""
         size, modified_ns, digest = 0, 0, file.digest or ""
         if file.path:
             status, known = file.path.stat(), self.before.get(file.name)
@@ -120,7 +126,7 @@ class Ledger:
 
 
 def _digest(file: SourceFile) -> str:
-    """Unpacking also proves that a gzip file is whole."""
+    """Return the SHA-256 of the file's unpacked content. Unpacking also proves that a gzip file is whole."""
     try:
         with gzip.open(file.local) if file.local.suffix == ".gz" else file.local.open("rb") as content:
             return hashlib.file_digest(content, "sha256").hexdigest()

@@ -15,7 +15,7 @@ MARKS = ("problem", "note", "record")
 
 
 def with_problems(rows: DataFrame, table: Table) -> DataFrame:
-    """The table's columns, with the reader's `problem` or else the first rule of the declaration that a row breaks."""
+    """Return the table's columns with each row's `problem`: the reader's, or else the first declared rule it breaks."""
     present = set(rows.columns)
     given = {name: F.col(name) if name in present else F.lit(None).cast("string") for name in (*table.names, *MARKS)}
     value = {column.name: given[column.name].try_cast(column.type) for column in table.columns}
@@ -47,7 +47,7 @@ def with_problems(rows: DataFrame, table: Table) -> DataFrame:
 
 @dataclass
 class Tally:
-    """What one source gave for one table."""
+    """The counts of rows, problems and notes that one source gave for one table."""
 
     rows: int = 0
     problems: Counter[str] = field(default_factory=Counter)
@@ -58,7 +58,7 @@ class Tally:
 class Screen:
     max_bad_share: float
     tallies: dict[tuple[str, str], Tally] = field(default_factory=lambda: defaultdict(Tally))
-    """By source and table."""
+    """The tallies, by source and table."""
     set_aside: list[DataFrame] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
 

@@ -1,4 +1,4 @@
-"""What ingest has read, and what it could not use."""
+"""Declares the tables that record what ingest has read, what it derived, and what it could not use."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""The commits of one ingest, in an order after any part of which a rerun still ends as a rebuild would."""
+"""Orders the commits of one ingest, so that a rerun after an interruption still ends as a rebuild would."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,7 +12,7 @@ type Write = Callable[[], None]
 
 @dataclass
 class WritePlan:
-    """The writes of one step go to different tables, and run side by side."""
+    """The writes of one ingest, in four steps. The writes of one step go to different tables, and run in parallel."""
 
     first: list[Write] = field(default_factory=list)
     main: list[Write] = field(default_factory=list)

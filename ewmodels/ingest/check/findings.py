@@ -1,4 +1,4 @@
-"""What `ew check` has to say, as text."""
+"""Collects the findings of `ew check`, and formats them as text."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -22,7 +22,10 @@ class Findings:
 
     @contextmanager
     def noting_refusal(self) -> Iterator[None]:
-        """Where ingest would stop at the first fault, the check goes on to find the others."""
+        """Record a `UserError` as a blocking finding.
+
+        Ingest stops at the first fault, but the check goes on to find the others.
+        """
         try:
             yield
         except UserError as error:

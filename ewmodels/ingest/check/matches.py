@@ -1,4 +1,4 @@
-"""How well the tables fit together. Only counts are shown, never a student's id."""
+"""Reports how well the tables fit together. Only counts are shown, never a student's id."""
 
 from dataclasses import dataclass
 
@@ -179,7 +179,7 @@ def _links(pending: PendingTables, events: DataFrame) -> list[Link]:
 
 
 def _count(link: Link) -> DataFrame:
-    """Matches as ingest makes them, and as they would be if a spreadsheet had not changed the ids."""
+    """Count the rows that match, both exactly as ingest does, and as if a spreadsheet had not changed the ids."""
 
     def loose(name: str) -> Column:
         return F.regexp_replace(F.lower(name), r"^0+|\.0$", "")

@@ -1,4 +1,4 @@
-"""Reads every source, going on past each fault."""
+"""Reads every source for `ew check`, and goes on after each fault."""
 
 import tempfile
 from collections import Counter
@@ -63,7 +63,7 @@ def survey(settings: Settings, spark: SparkSession) -> Findings:
 
 
 def _newest(source: Source, files: list[SourceFile], findings: Findings) -> list[SourceFile]:
-    """Of a large log archive, the newest files are enough to judge by."""
+    """Return the files to check. Of a large log archive only the newest are kept, which are enough to judge by."""
     logs = sorted(
         (file for file in files if file.part == "events" and file.path), key=lambda f: -f.local.stat().st_mtime
     )
@@ -80,7 +80,7 @@ def _newest(source: Source, files: list[SourceFile], findings: Findings) -> list
 
 
 def _read(intake: Intake, pending: PendingTables, findings: Findings) -> DataFrame:
-    """Fills `pending`, and returns the events, each with its `match` if it came from a log."""
+    """Fill `pending`, and return the events. An event that came from a log has its `match`."""
     events = intake.stored(EVENTS)
     if not findings.blocking:
         with findings.noting_refusal():

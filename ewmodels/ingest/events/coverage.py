@@ -1,4 +1,4 @@
-"""Which days the logs cover, judged from site-wide volume. No day's verdict depends on a later day."""
+"""Decides which days the logs cover, judged from site-wide volume. No day's verdict depends on a later day."""
 
 from collections.abc import Mapping
 from datetime import date, timedelta
@@ -7,11 +7,11 @@ from statistics import median
 from ewmodels.settings.sources import IngestSettings
 
 USUAL_DAYS = 28
-"""The usual volume is the median of this many earlier days with events, so a fortnight's holiday does not shift it."""
+"""How many earlier days with events give the usual volume, as their median. A fortnight's holiday does not shift it."""
 QUIET_SHARE = 0.2
-"""A day under this share of the usual volume is an outage or a holiday, and says little about any one student."""
+"""The share of the usual volume below which a day is an outage or a holiday, and says little about any one student."""
 SMALLEST_JUDGED = 50
-"""At a site with fewer events a day, silence can be chance."""
+"""The fewest events a day at which a site's days are judged. With fewer, silence can be chance."""
 
 
 def usual_volume(volumes: Mapping[date, int], day: date) -> float:
@@ -20,7 +20,7 @@ def usual_volume(volumes: Mapping[date, int], day: date) -> float:
 
 
 def covered_days(volumes: Mapping[date, int], before: date, settings: IngestSettings) -> set[date]:
-    """The covered days among those before `before`, given the number of events on each day that had any."""
+    """Return the covered days before `before`. `volumes` has the number of events on each day that had any."""
     covered = set(settings.covered_days)
     day = min(volumes, default=before)
     while day < before:

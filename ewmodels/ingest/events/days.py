@@ -1,4 +1,4 @@
-"""Which days a delivery touches, and which of their stored events stand."""
+"""Works out which days a delivery touches, and which of their stored events are kept."""
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass
@@ -20,13 +20,16 @@ OVERLAP_SAMPLE = 1_000_000
 class TouchedDays:
     days: set[date]
     stands: Column
-    """True of a stored event that no changed file replaces."""
+    """A condition that is true of a stored event that no changed file replaces."""
     skipped: Column
-    """True of a new event whose day is fuller as it is stored."""
+    """A condition that is true of a new event that is skipped, because its day is fuller as it is stored."""
 
 
 def enter_days(intake: Intake, counts: list[Row]) -> TouchedDays:
-    """Writes each file's days into the ledger. `counts` has the new events by file and day."""
+    """Write each file's days into the ledger, and return the days touched.
+
+    `counts` has the new events by file and day.
+    """
     ledger = intake.ledger
     given: dict[str, Counter[date]] = defaultdict(Counter)
     for count in counts:
@@ -50,7 +53,7 @@ def enter_days(intake: Intake, counts: list[Row]) -> TouchedDays:
 
 
 def _kept_days(intake: Intake, name: str, had: set[date], has: Counter[date], delivered: set[date]) -> set[date]:
-    """Of a changed file that has lost days, those whose stored events stand."""
+    """Return the days whose stored events are kept, for a changed file that has lost days."""
     source, lost = intake.settings.sources[name.partition("/")[0]], had - has.keys()
     if isinstance(source, LmsSettings):
         # An LMS forgets old requests, so a log saved over an older one takes nothing back.
@@ -68,7 +71,7 @@ def _kept_days(intake: Intake, name: str, had: set[date], has: Counter[date], de
 
 
 def shared_days(intake: Intake, events: DataFrame, counts: list[Row]) -> list[date]:
-    """The days on which new events with no id meet another file's. Stops if the files seem to overlap."""
+    """Return the days that new events with no id share with another file. Stop if the files seem to overlap."""
     holders = Counter(day for entry in intake.ledger.after.values() for day in entry.days)
     days = sorted({count.day for count in counts if not count.identified and holders[count.day] > 1})
     if not days or intake.settings.ingest.overlap != "stop":

@@ -24,7 +24,7 @@ class Identities:
     lost_some: bool = False
 
     def resolve(self, events: DataFrame) -> DataFrame:
-        """Adds `match`: enrolled, staff, or none. Events that came with their own ids count as enrolled."""
+        """Add the column `match`: enrolled, staff, or none. Events that came with their own ids count as enrolled."""
         known = self.rows.select(*PAIR, F.struct("student_id", "course_id").alias("identity"))
         logged, identity = F.col("lms_user").isNotNull(), F.col("identity")
         match = F.when(identity["student_id"].isNotNull() | ~logged, "enrolled").when(identity.isNotNull(), "staff")
@@ -43,7 +43,7 @@ class Identities:
         )
 
     def with_students(self, rows: DataFrame) -> DataFrame:
-        """Names the student behind a row that has only `lms_user`, so that erasure can find it."""
+        """Fill in the student of each row that has only `lms_user`, so that erasure can find the row."""
         people = self.rows.groupBy("lms_user").agg(F.min("student_id").alias("person"))
         return (
             rows.join(people, "lms_user", "left")
@@ -53,7 +53,10 @@ class Identities:
 
 
 def next_identities(pending: PendingTables, reread: bool) -> Identities:
-    """`reread` says that a stream's settings may have changed."""
+    """Return the matches of log users to enrolments after this ingest, and what has changed in them.
+
+    `reread` says that a stream's settings may have changed.
+    """
     intake = pending.intake
     before = intake.stored(LMS_IDENTITIES)
     fresh = {name: reconciled.identities for name, (_, reconciled) in pending.gradebooks.items()}

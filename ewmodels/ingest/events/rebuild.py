@@ -29,7 +29,10 @@ from ewmodels.warehouse.store import conform
 
 
 def changed_messages(pending: PendingTables) -> list[Delivery]:
-    """An LMS's messages are derived whole, and only the days that differ are loaded."""
+    """Return each LMS's messages for the days that have changed.
+
+    Messages are derived whole, and only the days that differ are loaded.
+    """
     intake, deliveries = pending.intake, []
     for name, (book, _) in pending.gradebooks.items():
         rows, pieces = by_day(materialize(book.messages), f"{name}/messages", "events", intake.settings.zone)
@@ -42,7 +45,7 @@ def changed_messages(pending: PendingTables) -> list[Delivery]:
 
 
 def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFrame, list[Row]]:
-    """The usable events, and their counts by file and day."""
+    """Return the usable events, and their counts by file and day."""
     need_timezone(intake.settings)
     parts = []
     for delivery in deliveries:
@@ -67,7 +70,7 @@ def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFra
 def rebuild_days(
     run: Run, intake: Intake, new: DataFrame, counts: list[Row], identities: Identities | None
 ) -> WritePlan:
-    """Checks the touched days' events and windows, and returns the writes that store them."""
+    """Check the touched days' events and windows, and return the writes that store them."""
     warehouse, overlap = run.warehouse, run.settings.ingest.overlap
     scope = enter_days(intake, counts)
     days, kept = scope.days | (identities.days if identities else set()), scope.stands
@@ -127,7 +130,10 @@ def rebuild_days(
 
 
 def _coverage(run: Run, intake: Intake, events: DataFrame, windows: DataFrame, days: set[date]) -> DataFrame:
-    """Only views count: an LMS keeps its messages for years after its logs are gone."""
+    """Return the new contents of `event_coverage`.
+
+    Only views count: an LMS keeps its messages for years after its logs are gone.
+    """
     sources = sorted({entry.source for entry in intake.ledger.after.values() if not days.isdisjoint(entry.days)})
     volumes = [intake.stored(EVENT_COVERAGE).where(~F.col("day").isin(sorted(days))).drop("covered")]
     for name in sources:

@@ -1,4 +1,4 @@
-"""Tells an event that was delivered twice from one that happened twice."""
+"""Tells apart an event that was delivered twice and one that happened twice."""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -11,9 +11,10 @@ def source_name() -> Column:
 
 
 def without_repeats(events: DataFrame, merge: Column | None = None) -> DataFrame:
-    """A source's event id counts once a day, at its earliest time, whatever order the files came in.
+    """Drop the extra copies of events that were delivered more than once.
 
-    Identical events with no id are real repeats. Where `merge` holds, the file with most of them counts.
+    A source's event id counts once a day, at its earliest time, whatever order the files came in. Identical events with
+    no id are real repeats. Where `merge` is true, only the file with most of them counts.
     """
     identity = F.when(
         F.col("event_id").isNotNull(), F.concat_ws("/", source_name(), F.col("kind").eqNullSafe("void"), "event_id")
@@ -35,9 +36,10 @@ def without_repeats(events: DataFrame, merge: Column | None = None) -> DataFrame
 
 
 def suspected_overlaps(events: DataFrame, one_in: int = 1) -> DataFrame:
-    """day, source_file, other, share: files that have many of a day's id-less events in common with another.
+    """Return the files that share many of a day's events with another file, counting only events with no id.
 
-    `one_in` samples by content, so a sampled event is seen in every file that has it.
+    The columns include day, source_file, other and share. `one_in` samples by content, so a sampled event is seen in
+    every file that has it.
     """
     sample = events.where(F.col("event_id").isNull() & (F.pmod(_content(), F.lit(one_in)) == 0))
     holders = sample.groupBy("day", _content()).agg(F.collect_set("source_file").alias("files"))

@@ -49,7 +49,10 @@ def activity_windows(events: DataFrame, zone: str) -> DataFrame:
 
 
 def with_day_views(windows: DataFrame) -> DataFrame:
-    """Summed once here, a day's views spare every night a regrouping of the whole term by day."""
+    """Add `day_views`, the whole day's views, to the first window of the day in which the student acted.
+
+    Summing them once here saves every night from regrouping the whole term by day.
+    """
     day, acted = Window.partitionBy("day", "course_id", "student_id"), F.col("active_slots") > 0
     first = F.col("block") == F.min(F.when(acted, F.col("block"))).over(day)
     return windows.withColumn("day_views", F.when(first, F.sum("page_views").over(day)))

@@ -29,7 +29,7 @@ from ewmodels.runs.run import Run
 from ewmodels.runtime.threads import in_parallel
 
 RETIRED_DAYS = 14
-"""One source of several that has been silent for longer is taken to be out of use."""
+"""The days of silence after which one of several sources counts as retired, and no longer stops the night."""
 LONGEST_BREAK = 180 * DAY
 
 
@@ -52,7 +52,10 @@ def check_freshness(run: Run, data: AcademicRecords, nights: Sequence[date], siz
 
 
 def _found(failed: CheckResult, rows: list[dict[str, Any]]) -> str:
-    """A result holds only a count, but each measure is a shortfall, so the greatest are the ones that broke it."""
+    """Describe a failed check in a sentence that names the nights that broke it.
+
+    A result has only a count, but each measure is a shortfall, so the greatest values are the ones that broke it.
+    """
     name = failed.column_name or "as_of"
     worst = sorted(rows, key=lambda row: row[name], reverse=True)[: failed.unexpected_count or 1]
     listed = [f"{row[name]} as of {row['as_of']}" for row in sorted(worst, key=lambda row: row["as_of"])]
@@ -101,7 +104,7 @@ class _Roster:
 
 
 def _stays(run: Run, data: AcademicRecords) -> DataFrame:
-    """The first and last night on which each enrolment is current."""
+    """Return the first and last night on which each enrolment is current."""
     zone = run.settings.zone
     return (
         data.enrollments.join(F.broadcast(data.calendar), "course_id", "inner")
@@ -137,7 +140,7 @@ def _active(run: Run, data: AcademicRecords, nights: Sequence[date]) -> dict[dat
 
 
 def _hand_ins(run: Run, data: AcademicRecords, since: date) -> DataFrame:
-    """Those of the terms that were running then or later, or that had lately ended."""
+    """Return the hand-ins of the terms that were running on or after `since`, or that had ended shortly before."""
     recent = data.calendar.where(F.col("end_date") >= since - LONGEST_BREAK).select("term_id").distinct()
     submissions = run.warehouse.read(inputs.SUBMISSIONS).where("submitted_at is not null")
     submissions = submissions.where(F.col("term_id").isin([term for (term,) in recent.collect()]))
@@ -149,7 +152,7 @@ def _hand_in_days(run: Run, data: AcademicRecords, nights: Sequence[date]) -> li
 
 
 def _owed(run: Run, data: AcademicRecords, days: list[date]) -> Counter[date]:
-    """Hand-ins that fell due on those days, of work that most of its class had not handed in beforehand."""
+    """Count the hand-ins due on each of `days`, for work that most of its class had not handed in beforehand."""
     if not days:
         return Counter()
     work = (
@@ -173,7 +176,7 @@ def _owed(run: Run, data: AcademicRecords, days: list[date]) -> Counter[date]:
 def _published(
     run: Run, data: AcademicRecords, nights: Sequence[date], sizes: Counter[date]
 ) -> dict[date, tuple[date, int]]:
-    """For each night, the latest published night of the same term or course, and its size."""
+    """Return, for each night, the latest published night of the same term or course, and its size."""
     if not sizes:
         return {}
     dates = ["start_date", "end_date"]

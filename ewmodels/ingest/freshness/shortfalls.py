@@ -1,6 +1,7 @@
-"""How much a night's data falls short of what its own past leads one to expect. Nothing from the night on is used.
+"""Measures how far a night's data falls short of what the site's own past leads one to expect.
 
-A quiet day is not a shortfall: on a holiday few students come, but some do, and at the usual hours.
+No data from the night itself or later is used. A quiet day is not a shortfall: on a holiday few students come, but some
+do, and at the usual hours.
 """
 
 import math
@@ -13,15 +14,15 @@ from ewmodels.ingest.events.coverage import USUAL_DAYS
 
 DAY = timedelta(1)
 SMALLEST_ROSTER = 20
-"""With fewer enrolments, anything can be chance."""
+"""The fewest enrolments at which a shortfall is judged. With fewer, anything can be chance."""
 CHANCE = 1e-6
-"""Empty hours count as missing when they are less likely than this to have been empty by luck."""
+"""A probability: empty hours count as missing when they are less likely than this to have been empty by luck."""
 STRAGGLERS = 0.05
-"""A block with under this share of its due is empty but for events that were logged late."""
+"""The share of its expected activity below which a block counts as empty, apart from events that were logged late."""
 
 
 def silent_days(last_heard: date, roster: Counter[date], night: date) -> list[date]:
-    """The unbroken days of teaching between `last_heard` and the night."""
+    """Return the unbroken run of teaching days between `last_heard` and the night, latest first."""
     days, day = [], night - DAY
     while day > last_heard and roster[day] >= SMALLEST_ROSTER:
         days.append(day)
@@ -30,7 +31,7 @@ def silent_days(last_heard: date, roster: Counter[date], night: date) -> list[da
 
 
 def views_missing(views: Mapping[date, int], roster: Counter[date], night: date, settled: Collection[date]) -> int:
-    """The views that the days since the log's end would usually have brought, weekday by weekday."""
+    """Estimate the views that the days since the log's end would usually have brought, weekday by weekday."""
     logged = [day for day in views if day < night]
     if not logged:
         return 0
@@ -48,7 +49,7 @@ def views_missing(views: Mapping[date, int], roster: Counter[date], night: date,
 
 
 def share_of_day_missing(active: Mapping[date, Counter[int]], day: date) -> float:
-    """The share of a usual day's activity that falls in the blocks which are empty on `day`.
+    """Return the share of a usual day's activity that falls in the blocks which are empty on `day`.
 
     `active` counts the enrolments seen in each four-hour block. Usual is the week before, or that weekday if lower.
     """
@@ -66,7 +67,7 @@ def share_of_day_missing(active: Mapping[date, Counter[int]], day: date) -> floa
 def share_of_roster_lost(
     roster: Counter[date], leavers: Counter[date], night: date, published: tuple[date, int] | None
 ) -> float:
-    """Enrolments that have vanished from the roster of the last `published` night, and those who left since.
+    """Return the share of enrolments that have vanished from the last `published` night's roster, or have left since.
 
     Leavers count for a week at most: over a whole term, a quarter of a class can really leave.
     """

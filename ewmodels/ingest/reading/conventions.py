@@ -1,4 +1,4 @@
-"""How one file spells dates and numbers, judged from its first rows. What they leave open is never guessed."""
+"""Infers how one file writes dates and numbers from its first rows. What they leave open is never guessed."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -10,9 +10,9 @@ from ewmodels.settings.sources import SourceSettings
 TIMES = ("date", "timestamp", "deadline")
 NUMBERS = ("double", "int", "grade")
 NOTHING = ("", "NULL", "\\N")
-"""What stands for an empty value in any column."""
+"""The texts that stand for an empty value in any column."""
 NO_VALUE = (*NOTHING, "NA", "N/A", "#N/A", "NAN", "NAT", "NONE", "-", "--", "?", "0000-00-00", "0000-00-00 00:00:00")
-"""And in a column of dates, numbers or flags."""
+"""The texts that stand for an empty value in a column of dates, numbers or flags."""
 
 ZONE = r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
 ISO_TIME = rf"(?:[+-]\d{{0,2}})?\d{{4}}-\d\d?-\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:{ZONE})?)?"
@@ -36,7 +36,7 @@ def observed_conventions(
     source: SourceSettings,
     semicolons: bool = False,
 ) -> Conventions:
-    """`sample` has each field's first values, or all of them if `whole`."""
+    """Infer a file's conventions from a sample. `sample` has each field's first values, or all of them if `whole`."""
     orders, marks, plain = set(), set(), set()
     for field in fields:
         if field.type not in TIMES + NUMBERS:

@@ -26,7 +26,10 @@ class Database:
     source: DatabaseSettings
 
     def table(self, name: str, select: str = "", **options: object) -> DataFrame | None:
-        """None if there is no such table. `select` is an aggregate for the server; `options` are Spark's for JDBC."""
+        """Return the table, or None if there is no such table.
+
+        `select` is an aggregate for the server to compute. `options` are Spark's options for JDBC.
+        """
         spark, source = self.reader.spark, self.source
         address = str(source.path)
         if not re.fullmatch(r"[\w$]+(\.[\w$]+)*", name):
@@ -55,7 +58,10 @@ class Database:
             raise self._refusal(name, str(error)) from None
 
     def typed(self, rows: DataFrame, name: str, fields: Sequence[Field], others: str | None = None) -> DataFrame:
-        """As `FileReader.read`. `name` is the rows' `source_file`."""
+        """Parse a table's rows into typed fields, as `FileReader.read` does for files.
+
+        `name` is the rows' `source_file`.
+        """
         found = locate(fields, rows.columns, name, self.reader.fix)
         layout = Layout(
             "table",
@@ -67,7 +73,7 @@ class Database:
         return self.reader.typed(rows, cells, layout, fields, F.lit(name), F.lit(None), others)
 
     def _refusal(self, name: str, error: str) -> UserError:
-        """A driver's own message can quote the address and login."""
+        """Turn a driver's error into one of our own, because the driver's message can quote the address and login."""
         source = self.source
         causes = {
             "password|Access denied": f"The login was refused: check the user and ${source.password_env}.",

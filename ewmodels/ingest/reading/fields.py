@@ -1,4 +1,4 @@
-"""The columns that a reader wants, and how they are found among those that a file has."""
+"""Describes the columns that a reader wants, and finds them among those that a file has."""
 
 import re
 import unicodedata
@@ -23,7 +23,7 @@ class Field:
 
 
 def declared_fields(table: Table, renamed: Mapping[str, str]) -> list[Field]:
-    """An input table's fields. `renamed` has the export's own name for some."""
+    """Return an input table's fields. `renamed` has the export's own name for some."""
     fields = []
     for column in table.supplied:
         kind = "deadline" if column.end_of_day else "choice" if column.one_of else column.type
@@ -37,7 +37,7 @@ def declared_fields(table: Table, renamed: Mapping[str, str]) -> list[Field]:
 
 
 def listed_fields(columns: str) -> list[Field]:
-    """Fields from a list such as `id! name:string? due_at:timestamp`.
+    """Build fields from a list such as `id! name:string? due_at:timestamp`.
 
     The type is `bigint` unless given. `!` marks a value that no row may lack, and `?` a column that an export may.
     """
@@ -49,7 +49,7 @@ def listed_fields(columns: str) -> list[Field]:
 
 
 def plain_name(name: str) -> str:
-    """`Student ID`, `student_id` and `StudentId` are one name."""
+    """Return the name without case, spaces or punctuation: `Student ID`, `student_id` and `StudentId` are one name."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
@@ -58,7 +58,7 @@ def count_matches(fields: Sequence[Field], names: Iterable[str]) -> int:
 
 
 def locate(fields: Sequence[Field], names: Sequence[str], where: object, fix: str) -> dict[str, str]:
-    """The name among `names` of each field that has one."""
+    """Map each field that has a column among `names` to that column. Refuse a doubled or missing expected column."""
     found = {}
     for field in fields:
         matches = [name for name in names if plain_name(name) == plain_name(field.column)]

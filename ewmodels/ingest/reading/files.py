@@ -21,11 +21,14 @@ from ewmodels.runtime.frames import stack
 from ewmodels.settings.sources import SourceSettings
 
 SPLIT_FROM_BYTES = 128 * 2**20
-"""A larger text file is read in parallel, line by line, so it may hold no line break inside quotes."""
+"""The size above which a text file is read in parallel, line by line, so it may hold no line break inside quotes."""
 
 
 def data_files(root: Path) -> Iterator[tuple[Path, Path]]:
-    """Each readable file under `root`, or `root` itself, with its relative path. Hidden and lock files are not data."""
+    """Yield each readable file under `root`, or `root` itself, with its relative path.
+
+    Hidden and lock files are skipped.
+    """
     for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
         relative = path.relative_to(root if root.is_dir() else root.parent)
         if format_of(path) and path.is_file() and not any(part.startswith((".", "_", "~$")) for part in relative.parts):
@@ -33,14 +36,17 @@ def data_files(root: Path) -> Iterator[tuple[Path, Path]]:
 
 
 def completed(rows: DataFrame, fields: Sequence[Field]) -> DataFrame:
-    """With an empty column for each field that the export lacks."""
+    """Add an empty column for each field that the export lacks."""
     types = {"id": "string", "choice": "string"}
     absent = [field for field in fields if field.name not in rows.columns]
     return rows.withColumns({field.name: F.lit(None).cast(types.get(field.type, field.type)) for field in absent})
 
 
 def scanner(spark: SparkSession) -> DataFrameReader:
-    """Takes no column from a folder's name, and looks for no checksum file, which fails on a name with a colon."""
+    """Return a Spark reader that takes no column from a folder's name, and looks for no checksum file.
+
+    The search for a checksum file fails on a name with a colon.
+    """
     # The files are already listed; past this threshold Spark would start a task for each to list it again.
     spark.conf.set("spark.sql.sources.parallelPartitionDiscovery.threshold", 10**6)
     plain = {"fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem", "fs.file.impl.disable.cache": "true"}
@@ -48,12 +54,12 @@ def scanner(spark: SparkSession) -> DataFrameReader:
 
 
 def spark_paths(files: Sequence[SourceFile]) -> list[str]:
-    """Spark takes each path as a pattern."""
+    """Return the files' paths with wildcard characters escaped, because Spark takes each path as a pattern."""
     return ["file://" + re.sub(r"([\\*?\[\]{}])", r"\\\1", str(file.path)) for file in files]
 
 
 def file_name(files: Sequence[SourceFile]) -> Column:
-    """The `source_file` of a scanned row, for files at one depth of one source."""
+    """Return the `source_file` of a scanned row, for files at one depth of one source."""
     if len(files) == 1:
         return F.lit(files[0].name)
     source, _, relative = files[0].name.partition("/")
@@ -78,7 +84,7 @@ class FileReader:
         return layout_of(file.local, fields, self.source, self.fix, self.quoted, check_quotes)
 
     def read(self, files: Sequence[SourceFile], fields: Sequence[Field], others: str | None = None) -> DataFrame:
-        """The fields that the files have, with `source_file`, `problem`, `note` and `record`.
+        """Read the fields that the files have, with `source_file`, `problem`, `note` and `record`.
 
         `others` names a field that gathers all remaining columns as a JSON object.
         """
@@ -113,7 +119,7 @@ class FileReader:
         problem: Column,
         others: str | None,
     ) -> DataFrame:
-        """`cells` has each of the layout's columns."""
+        """Parse scanned rows into typed fields. `cells` has an expression for each of the layout's columns."""
         found = dict(layout.found)
         values = {name: cells[column] for name, column in found.items()}
         if rest := others and [name for name in layout.names if plain_name(name) and name not in found.values()]:
@@ -226,7 +232,7 @@ def _path(name: str) -> Column:
 
 
 def _nested(names: Iterable[str]) -> str:
-    """A schema in which every leaf is text, so that Spark guesses no type and long ids keep their digits."""
+    """Return a schema in which every leaf is text, so that Spark guesses no type and long ids keep their digits."""
     children: dict[str, list[str]] = defaultdict(list)
     for name in sorted(names):
         head, _, rest = name.partition(".")
@@ -237,6 +243,9 @@ def _nested(names: Iterable[str]) -> str:
 
 
 def _unescaped(cell: Column) -> Column:
-    """PostgreSQL's text format. Control characters become spaces; `\\N` stays, to be read as empty."""
+    """Undo the escapes of PostgreSQL's text format.
+
+    Control characters become spaces; `\\N` stays, to be read as empty.
+    """
     plain = F.replace(F.regexp_replace(cell, r"(?<!\\)((?:\\\\)*)\\[tnrbfv]", "$1 "), F.lit("\\\\"), F.lit("\\"))
     return F.when(cell.contains("\\"), plain).otherwise(cell)

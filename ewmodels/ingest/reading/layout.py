@@ -1,4 +1,4 @@
-"""Looks at the top of a file to learn its format, header and habits. Starts no Spark job."""
+"""Looks at the top of a file to learn its format, header and conventions. Starts no Spark job."""
 
 import codecs
 import csv
@@ -33,7 +33,7 @@ TITLE_ROWS = 30
 
 @dataclass(frozen=True)
 class Layout:
-    """Files with equal layouts are read in one scan."""
+    """The format, columns and conventions of a file. Files with equal layouts are read in one scan."""
 
     format: str
     names: tuple[str, ...]
@@ -57,7 +57,7 @@ def _open(path: Path) -> Any:
 
 
 def top_of(path: Path, source: SourceSettings) -> tuple[str, bool]:
-    """The first whole lines, and whether they are the whole file."""
+    """Return the file's first whole lines, and whether they are the whole file."""
     with _open(path) as file:
         data = file.read(SAMPLE_BYTES)
     whole = len(data) < SAMPLE_BYTES
@@ -76,9 +76,10 @@ def top_of(path: Path, source: SourceSettings) -> tuple[str, bool]:
 def layout_of(
     path: Path, fields: Sequence[Field], source: SourceSettings, fix: str, quoted: bool, check_quotes: bool
 ) -> Layout | None:
-    """None for an empty file. Unless `quoted`, a tab-separated file has backslash escapes and no quoting.
+    """Work out a file's layout, or return None for an empty file.
 
-    `check_quotes` reads a text file to its end; otherwise only a small one is checked.
+    Unless `quoted`, a tab-separated file has backslash escapes and no quoting. `check_quotes` reads a text file to its
+    end to look for an unclosed quote; otherwise only a small file is checked.
     """
     if format_of(path) == "parquet":
         return _parquet(path, fields, source, fix)
@@ -120,13 +121,13 @@ def layout_of(
 
 
 def find_header(rows: Sequence[Sequence[str]], fields: Sequence[Field]) -> tuple[int, int]:
-    """How many fields the best of the first rows names, and that row's position."""
+    """Find the header among the first rows. Return how many fields the best row names, and that row's position."""
     matches = [count_matches(fields, row) for row in rows[:TITLE_ROWS]] or [0]
     return max(matches), matches.index(max(matches))
 
 
 def _refuse_open_quote(path: Path, reader: Any) -> None:
-    """Such a quote would swallow the rows after it without a trace."""
+    """Refuse a file with a quote that is never closed, which would swallow the rows after it without a trace."""
     line = 0
     while True:
         try:

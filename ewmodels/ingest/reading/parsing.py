@@ -12,7 +12,7 @@ from ewmodels.ingest.reading.conventions import ISO_TIME, NO_VALUE, NOTHING, TIM
 from ewmodels.ingest.reading.fields import Field
 
 FATAL = "Stop: "
-"""Starts a problem that stops the run however few rows have it, because the rows beside it may be misread too."""
+"""The prefix of a problem that stops the run however few rows have it, as the rows near it may be misread too."""
 EARLIEST, LATEST = "1950-01-01", "2100-01-01"
 MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 BLANKS = " \t\r\n\u00a0\u202f\u200b\ufeff"
@@ -42,7 +42,10 @@ class FieldParser:
     settings_key: str
 
     def typed(self, raw: DataFrame, fields: Sequence[Field]) -> DataFrame:
-        """`raw` has some of the fields as given, `source_file` and `problem`. Adds `note`, and a bad row's `record`."""
+        """Parse each field to its type, and add `note` and, for a bad row, `record`.
+
+        `raw` has some of the fields as given, `source_file` and `problem`.
+        """
         types: Mapping[str, str] = dict(raw.dtypes)
         fields = [field for field in fields if field.name in types]
         texts = {f"{f.name} text": self._tidied(f, types[f.name]) for f in fields}
@@ -65,7 +68,10 @@ class FieldParser:
         )
 
     def _tidied(self, wanted: Field, given_type: str) -> Column:
-        """The value with no padding and no word for "empty"; a date or number as ISO or plain text."""
+        """Return the value with no padding and no word for "empty".
+
+        A date becomes ISO text, and a number plain digits.
+        """
         given = F.col(wanted.name)
         if given_type != "string" and not (wanted.type in TIMES and given_type in ("int", "bigint", "double")):
             return given
@@ -142,7 +148,7 @@ class FieldParser:
         return parsed
 
     def _time(self, wanted: Field, given: Column, given_type: str) -> Parsed:
-        """A time with no zone is local. One that a clock change skips or repeats is kept."""
+        """Parse a date or a time. A time with no zone is local. A time that a clock change skips or repeats is kept."""
         problems = []
         if given_type in ("timestamp", "timestamp_ntz", "date"):
             written = given.cast("timestamp")
@@ -181,7 +187,7 @@ class FieldParser:
         return Parsed(F.when(zoned, written).otherwise(F.to_utc_timestamp(written, self.zone)), problems)
 
     def _iso(self, text: Column) -> Column:
-        """Rewrites a date as year-month-day. One whose order is open is left as it is."""
+        """Rewrite a date as year-month-day. A date whose order of day and month is unknown is left as it is."""
         order, part, year = self.conventions.date_order, r"(\d\d?)", r"(\d{4}|\d\d)\b"
         day_first, month_first = "Y$3-$2-$1", "Y$3-$1-$2"
         late = r"(1[3-9]|[23]\d)"
@@ -217,7 +223,10 @@ class FieldParser:
         return text
 
     def _digits(self, text: Column, whole: bool) -> Column:
-        """Leaves only digits and a decimal point. A number such as 1,234 stays unless the mark is known."""
+        """Reduce a number to digits and a decimal point.
+
+        A number such as 1,234 stays unless the decimal mark is known.
+        """
         one_group, decimal = r"^(-?[1-9]\d{0,2})%s(\d{3})$", self.conventions.decimal
         rewrites = [
             (r"[ '%\u00a0\u202f]", ""),

@@ -18,7 +18,7 @@ DIGITS_KEPT = 15
 
 
 def sheet_rows(path: Path, fields: Sequence[Field]) -> list[list[str]]:
-    """The header and rows, as text, of the sheet that names the most fields."""
+    """Return the header and rows, as text, of the sheet that names the most fields."""
     import openpyxl
 
     if path.stat().st_size > MOST_BYTES:

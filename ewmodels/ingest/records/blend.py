@@ -18,11 +18,11 @@ from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.store import conform
 
 type Gradebooks = dict[str, tuple[Gradebook, Reconciled]]
-"""By the name of the LMS's source."""
+"""Each LMS's gradebook and its reconciled form, by the name of the LMS's source."""
 
 
 def with_leavers(book: Gradebook, stored: Callable[[Table], DataFrame]) -> Gradebook:
-    """An enrolment that has ended stays, though the log rows that told of it have since been purged."""
+    """Add back to the gradebook the ended enrolments whose log rows the LMS has since purged."""
     ended = stored(ENROLLMENTS).where("dropped_at is not null or final_score is not null")
     enrollments = materialize(book.enrollments)
     forgotten = (
@@ -36,7 +36,7 @@ def with_leavers(book: Gradebook, stored: Callable[[Table], DataFrame]) -> Grade
 
 
 def lms_rows(intake: Intake, gradebooks: Gradebooks, table: Table) -> DataFrame:
-    """They rank below any file's."""
+    """Return every LMS's rows for one input table. They rank below the rows of any file."""
     parts = []
     for name, (_, reconciled) in gradebooks.items():
         rows: DataFrame = getattr(reconciled, table.name)
@@ -50,7 +50,10 @@ def lms_rows(intake: Intake, gradebooks: Gradebooks, table: Table) -> DataFrame:
 def blended(
     intake: Intake, gradebooks: Gradebooks, official: Mapping[Table, DataFrame], knows_drops: bool
 ) -> dict[Table, DataFrame]:
-    """`official` has the rows of every other source. `knows_drops` is whether they say who has left."""
+    """Return the terms, courses, enrolments and assignments, blended from each LMS and the other sources.
+
+    `official` has the rows of every other source. `knows_drops` is whether they say who has left.
+    """
 
     def single(table: Table, parts: Iterable[DataFrame]) -> DataFrame:
         rows = stack([conform(part, table) for part in parts])

@@ -10,7 +10,10 @@ from ewmodels.warehouse.declaration import Table
 
 
 def latest_submissions(new: DataFrame, stored: DataFrame, materialize: Callable[[DataFrame], DataFrame]) -> DataFrame:
-    """`latest_versions` of both. Millions come again each night, so hashes find the assignments that need sorting."""
+    """Return the `latest_versions` of the new and stored submissions together.
+
+    Millions of rows come again each night, so hashes find the assignments that need sorting.
+    """
     facts = [name for name in SUBMISSIONS.names if name not in ("term_id", "source_file", "delivered")]
     content = F.xxhash64(*(part for name in facts for part in (F.col(name).isNull(), F.col(name))))
     rows = new.selectExpr("*", "false as replaced", "true as new").unionByName(stored.selectExpr("*", "false as new"))
@@ -25,7 +28,8 @@ def latest_submissions(new: DataFrame, stored: DataFrame, materialize: Callable[
 
 def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
     """Keep the version that was delivered last, marked `conflicting` if that file had differing rows for the key.
-    Those of a submission are its attempts, and no conflict.
+
+    Differing rows for a submission are its attempts, and no conflict.
 
     A row marked `replaced` came from a file that has since changed. It is never kept, but still tells when work was
     first handed in and scored.

@@ -16,7 +16,7 @@ from ewmodels.warehouse.declaration import Table
 
 BY_TERM = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES)
 LEAST_KEPT = 0.1
-"""A term that keeps a smaller share of its rows is lost, though a few late changes to it may have come."""
+"""The share of its rows that a term must keep. With less it is lost, though a few late changes to it may have come."""
 
 
 def refuse_lost_terms(pending: PendingTables) -> None:

@@ -1,4 +1,4 @@
-"""The next contents of the input tables that have a key: all but `events`."""
+"""Builds the next contents of the input tables that have a key: all but `events`."""
 
 from dataclasses import dataclass, field
 from functools import partial
@@ -33,9 +33,9 @@ UNBLENDED = {COURSES: REGISTRAR_COURSES, ENROLLMENTS: REGISTRAR_ENROLLMENTS}
 class PendingTables:
     intake: Intake
     tables: dict[Table, DataFrame] = field(default_factory=dict)
-    """Those that change, each with a `conflicting` column."""
+    """The tables that change, each with a `conflicting` column."""
     submissions: Rewrite | None = None
-    """`tables` has these too, for only the terms that change."""
+    """The rewrite of `submissions`, for only the terms that change. `tables` has these rows too."""
     unblended: dict[Table, DataFrame] = field(default_factory=dict)
     """The registrar's own rows, to be blended afresh even when their file has gone."""
     gradebooks: Gradebooks = field(default_factory=dict)
@@ -48,7 +48,10 @@ class PendingTables:
         return self.tables[table] if table in self.tables else self.intake.stored(table)
 
     def load(self, deliveries: list[Delivery], with_gradebooks: bool) -> None:
-        """Screen every delivery before anything is derived from it."""
+        """Build the tables that change from the deliveries.
+
+        Every delivery is screened before anything is derived from it.
+        """
         intake = self.intake
         tables = list(dict.fromkeys(delivery.table for delivery in deliveries))
         exports = {lms.name: lms.export(intake.present[lms.name]) for lms in intake.systems if with_gradebooks}
@@ -97,7 +100,7 @@ class PendingTables:
         return [*([partial(self.submissions.commit, warehouse)] if self.submissions else []), *whole]
 
     def _unblended(self, table: Table) -> DataFrame:
-        """The stored rows of every source but an LMS, as that source gave them."""
+        """Return the stored rows of every source but an LMS, as that source gave them."""
         if table in UNBLENDED and not (own := self.intake.stored(UNBLENDED[table])).isEmpty():
             return own
         return self.intake.stored(table).where(~source_name().isin(self.intake.lms_names))
@@ -124,7 +127,7 @@ class PendingTables:
 
 
 def _tells_of_drops(delivery: Delivery) -> bool:
-    """JSON has no header, so there only a value shows that the export has the column."""
+    """Return whether the export has the column `dropped_at`. JSON has no header, so there only a value shows it."""
     if "dropped_at" not in delivery.rows.columns:
         return False
     has_header = any(not file.path or format_of(file.path) != "json" for file in delivery.files)
@@ -132,7 +135,7 @@ def _tells_of_drops(delivery: Delivery) -> bool:
 
 
 def _marks(rows: DataFrame, lms: str, table: str) -> DataFrame:
-    """With whose row it is, so that erasing a student reaches the quarantine."""
+    """Select what the screen needs of each row, and whose row it is, so that erasure reaches the quarantine."""
     whose = [F.col(name) for name in rows.columns if name == "student_id"]
     whose += [scoped(lms, name).alias("lms_user") for name in rows.columns if name in ("user_id", "userid")]
     return rows.select(F.lit(table).alias("table_name"), "source_file", *MARKS, *whose)

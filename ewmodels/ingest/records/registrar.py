@@ -13,7 +13,10 @@ from ewmodels.ingest.sources.lms import Gradebook
 from ewmodels.settings.sources import LmsSettings, for_spark
 
 LAST_DAYS = 7
-"""An enrolment that is concluded, rather than removed, within this many days of the end has finished the course."""
+"""The length of a course's last days.
+
+An enrolment that is concluded in them, rather than removed, has finished the course.
+"""
 ENROLLMENT = ["student_id", "course_id"]
 
 
@@ -37,7 +40,7 @@ class Reconciled:
     submissions: DataFrame
     identities: DataFrame
     aliases: DataFrame
-    """alias, course_id: the ids under which the registrar may list each course."""
+    """The ids under which the registrar may list each course, in the columns alias and course_id."""
 
 
 def reconcile(
@@ -47,7 +50,10 @@ def reconcile(
     zone: str,
     materialize: Callable[[DataFrame], DataFrame],
 ) -> Reconciled:
-    """`materialize` computes a frame once for several uses."""
+    """Put an LMS's gradebook into the registrar's terms and ids.
+
+    `materialize` computes a frame once for several uses.
+    """
     enrollments = materialize(book.enrollments)
     listed = book.courses.join(enrollments, "lms_course", "left_semi")
     sections = materialize(_mapped_sections(book.sections, listed, registrar, settings))
@@ -82,10 +88,11 @@ def reconcile(
 def with_registrars_word(
     from_lms: DataFrame, registered: DataFrame, knows_drops: bool, withdrawals: DataFrame
 ) -> DataFrame:
-    """Enrolments from both. `knows_drops` is whether the registrar's export has `dropped_at`, even if empty.
+    """Merge the LMS's enrolments with the registrar's, whose values win.
 
-    `withdrawals` (student_id, course_id, posted_at) are dated withdrawal grades. One only ever brings a drop
-    forward: a W posted at the end of term says nothing against a student having left in week 4.
+    `knows_drops` is whether the registrar's export has `dropped_at`, even if empty. `withdrawals` (student_id,
+    course_id, posted_at) are dated withdrawal grades. Such a grade only ever makes a drop earlier: a W posted at the
+    end of term says nothing against a student having left in week 4.
     """
     ours = [name for name in from_lms.columns if name not in ENROLLMENT]
     rows = registered.join(
@@ -107,7 +114,7 @@ def with_registrars_word(
 def withdrawals(
     grades: DataFrame, enrollments: DataFrame, courses: DataFrame, codes: Collection[str], zone: str
 ) -> DataFrame:
-    """The enrolments for which the registrar posted one of these `codes` while the course ran."""
+    """Return the enrolments for which the registrar posted one of these `codes` while the course ran."""
     taken = with_course(enrollments, courses.select("course_id", "term_id", "course_code", "end_date"))
     taken = taken.select(*ENROLLMENT, "term_id", "end_date", "course_code")
     return (
@@ -119,7 +126,7 @@ def withdrawals(
 
 
 def _mapped_sections(sections: DataFrame, courses: DataFrame, registrar: Registrar, settings: LmsSettings) -> DataFrame:
-    """Each section's registrar term and code, where known. A course is also listed as a section of itself."""
+    """Return each section's registrar term and code, where known. A course is also listed as a section of itself."""
     itself = courses.select(F.col("course_id").alias("section_id"), "lms_course", F.col("course_code").alias("code"))
     known = (
         registrar.crosswalk.selectExpr("section_id", "0 as rank", "term_id", "course_code")
@@ -154,7 +161,11 @@ def _mapped_sections(sections: DataFrame, courses: DataFrame, registrar: Registr
 def _placed(
     courses: DataFrame, sections: DataFrame, lms_terms: DataFrame, registrar: Registrar, settings: LmsSettings
 ) -> DataFrame:
-    """A course's term is the mapped one, its own if the registrar has it, the registrar's at the time, or its own."""
+    """Give each course its term, code and dates, or the reason why it is left out.
+
+    The term is the first of these that exists: the mapped term, the course's own term if the registrar has it, the
+    registrar's term that was running at the time, and the course's own term.
+    """
     # The course's own sections name it before any that were cross-listed into it.
     order = F.struct(F.col("former_course").isNotNull(), F.coalesce("rank", F.lit(2)), "section_id")
     named = sections.groupBy("lms_course").agg(
@@ -216,7 +227,7 @@ def _placed(
 
 
 def _one_a_student(members: DataFrame, zone: str) -> DataFrame:
-    """A student with several enrolments in a course is there from the first until the last has ended."""
+    """Merge a student's enrolments in a course into one, which lasts from the first until the last has ended."""
     days_left = F.datediff("end_date", local_day("dropped_at", zone))
     members = members.withColumn(
         "dropped_at", F.when(days_left >= F.when(F.col("concluded"), LAST_DAYS).otherwise(0), F.col("dropped_at"))
@@ -234,7 +245,10 @@ def _one_a_student(members: DataFrame, zone: str) -> DataFrame:
 
 
 def _identities(members: DataFrame, staff: DataFrame) -> DataFrame:
-    """Requests from before a section was cross-listed name its former course."""
+    """Map each LMS user and course to its enrolment.
+
+    Requests from before a section was cross-listed name its former course.
+    """
     claims = [
         members.selectExpr("lms_user", "lms_course", "0 as rank", *ENROLLMENT),
         members.where("former_course is not null").selectExpr(

@@ -1,4 +1,4 @@
-"""Submissions outnumber all other keyed rows, so a night rewrites only the terms that it touches."""
+"""Rewrites only the terms of `submissions` that a night touches, as submissions outnumber all other keyed rows."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -21,7 +21,10 @@ def assignment_terms(assignments: DataFrame, courses: DataFrame) -> DataFrame:
 def next_submissions(
     intake: Intake, new: list[DataFrame], assignments: DataFrame, courses: DataFrame
 ) -> Rewrite | None:
-    """The stamp has a hash of each term's assignments, which shows when stored rows must change term."""
+    """Return the rewrite of the terms whose submissions change, or None if none does.
+
+    The stamp has a hash of each term's assignments, which shows when stored rows must change term.
+    """
     terms = materialize(assignment_terms(assignments, courses))
 
     def filed(rows: DataFrame) -> DataFrame:

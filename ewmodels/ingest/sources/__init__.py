@@ -1,1 +1,1 @@
-"""One reader a format, each ending in the input tables."""
+"""Holds one reader for each source format. Each produces rows of the input tables."""

@@ -1,4 +1,4 @@
-"""Caliper 1.1 and 1.2 events."""
+"""Reads Caliper 1.1 and 1.2 events."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -40,5 +40,5 @@ class Caliper(Stream):
 
 
 def _iri(entity: Column) -> Column:
-    """Any entity may be an object, or just its IRI."""
+    """Return an entity's IRI. An entity may be given as an object, or as just its IRI."""
     return F.when(entity.startswith("{"), F.get_json_object(entity, "$.id")).otherwise(entity)

@@ -1,4 +1,4 @@
-"""Events that come from a table rather than from files enter the ledger as one piece a local day."""
+"""Splits events that come from a table, rather than from files, into one ledger piece for each local day."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -8,7 +8,10 @@ from ewmodels.ingest.sources.source import SourceFile
 
 
 def by_day(events: DataFrame, name: str, part: str, zone: str) -> tuple[DataFrame, list[SourceFile]]:
-    """The events with `name/DAY` as their `source_file`, and a piece for each day whose digest ignores row order."""
+    """Return the events with `name/DAY` as their `source_file`, and a piece for each day.
+
+    A piece's digest ignores row order.
+    """
     day = F.coalesce(local_day("occurred_at", zone).cast("string"), F.lit("undated"))
     events = events.withColumn("source_file", F.concat(F.lit(f"{name}/"), day))
     digest = F.sum(F.xxhash64(*events.columns).cast("decimal(38,0)")).cast("string")

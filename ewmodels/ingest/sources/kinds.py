@@ -47,7 +47,7 @@ def need_timezone(settings: Settings) -> None:
 
 
 def _lms_of(stream: StreamSettings, settings: Settings) -> LmsSettings | None:
-    """The LMS whose ids a stream uses, or None for the roster's own."""
+    """Return the LMS whose ids a stream uses, or None if it uses the roster's own."""
     systems = {name: source for name, source in settings.sources.items() if isinstance(source, LmsSettings)}
     if stream.ids_from in settings.sources:
         return systems.get(str(stream.ids_from))

@@ -1,4 +1,4 @@
-"""What a learning management system knows, in its own ids and before the registrar has had a say."""
+"""Defines what a learning management system (LMS) provides, in its own ids and before the registrar's are applied."""
 
 from abc import abstractmethod
 from dataclasses import dataclass
@@ -18,26 +18,36 @@ type Export = dict[str, DataFrame]
 @dataclass(frozen=True)
 class Gradebook:
     terms: DataFrame
-    """term_id, start_date, end_date: only those with both dates."""
+    """The terms that have both dates: term_id, start_date, end_date."""
     courses: DataFrame
-    """lms_course, course_id, term_id, course_code, start_date, end_date, closed_on, title, department, left_out."""
+    """The courses.
+
+    The columns are lms_course, course_id, term_id, course_code, start_date, end_date, closed_on, title, department and
+    left_out.
+    """
     sections: DataFrame
-    """section_id, lms_course, and for one cross-listed into that course, its former_course and former_code."""
+    """The sections: section_id, lms_course, and for one cross-listed there, its former_course and former_code."""
     enrollments: DataFrame
-    """Any number a student and course: lms_user, lms_course, section_id, student_id, enrolled_at, dropped_at,
-    concluded (ended rather than removed), final_score."""
+    """The enrolments, of which a student may have several in one course.
+
+    The columns are lms_user, lms_course, section_id, student_id, enrolled_at, dropped_at, concluded (ended rather than
+    removed) and final_score.
+    """
     staff: DataFrame
-    """lms_user, lms_course: those in a course as anything but a real student."""
+    """Those in a course as anything but a real student: lms_user, lms_course."""
     assignments: DataFrame
     """The input table, with lms_course in place of course_id."""
     submissions: DataFrame
     """The input table, with lms_user in place of student_id. Several versions of a row are ordered by `delivered`."""
     messages: DataFrame
-    """lms_user (the student), lms_course, occurred_at, kind, event_id."""
+    """The messages: lms_user (the student), lms_course, occurred_at, kind, event_id."""
 
 
 class Lms[OwnSettings: LmsSettings](Source[OwnSettings]):
-    """Its logs are read a file at a time. Its other tables describe one another, so they are read together."""
+    """A source that is a learning management system.
+
+    Its logs are read a file at a time. Its other tables describe one another, so they are read together.
+    """
 
     roster_in_log = False
     """Whether a new piece of the log can change the roster."""
@@ -46,18 +56,21 @@ class Lms[OwnSettings: LmsSettings](Source[OwnSettings]):
 
     @abstractmethod
     def export(self, files: list[SourceFile]) -> Export:
-        """Every row of the tables that `gradebook` needs, bad ones included. An absent optional table is empty."""
+        """Return every row of the tables that `gradebook` needs, bad ones included.
+
+        An absent optional table is empty.
+        """
 
     @abstractmethod
     def gradebook(self, export: Export) -> Gradebook:
-        """From the export's good rows."""
+        """Derive the gradebook from the export's good rows."""
 
 
 def scoped(source: str, own_id: Column | str) -> Column:
-    """An id that cannot be mistaken for another source's, or for the registrar's."""
+    """Prefix an id with its source's name, so that it cannot be mistaken for another source's or the registrar's."""
     return F.concat(F.lit(f"{source}:"), (F.col(own_id) if isinstance(own_id, str) else own_id).cast("string"))
 
 
 def last_day(ends_at: Column | str, zone: str) -> Column:
-    """Something that ends at midnight had its last day the day before."""
+    """Return the last local day of something that ends at `ends_at`. If it ends at midnight, that is the day before."""
     return local_day(F.timestamp_add("second", F.lit(-1), ends_at), zone)

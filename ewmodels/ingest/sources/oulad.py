@@ -1,4 +1,4 @@
-"""The Open University Learning Analytics Dataset, as a zip or a folder of its CSV files."""
+"""Reads the Open University Learning Analytics Dataset, as a zip or a folder of its CSV files."""
 
 import csv
 import zipfile
@@ -34,7 +34,7 @@ class Oulad(Source):
         return [SourceFile(f"{self.name}/{path.name}", path, "oulad") for path in paths]
 
     def read(self, files: list[SourceFile]) -> list[Delivery]:
-        """The files describe one another, so a change to any of them reloads all."""
+        """Read OULAD into the input tables. The files describe one another, so a change to any of them reloads all."""
         folder = self._unzip(self.scratch) if self.path.is_file() else self.path
         raw = {part: self._csv(folder, part) for part in FILES}
         course_id = F.concat_ws("-", *COURSE).alias("course_id")
@@ -161,7 +161,10 @@ class Oulad(Source):
 
 
 def _start() -> Column:
-    """Presentation 2014B starts on 1 February 2014, and 2014J on 1 October: the letter is the month."""
+    """Return a presentation's first day.
+
+    The letter is the month: 2014B starts on 1 February 2014, and 2014J on 1 October.
+    """
     presentation = F.col("code_presentation")
     year = F.substring(presentation, 1, 4).try_cast("int")
     month = F.ascii(F.substring(presentation, 5, 1)) - ord("A") + 1

@@ -1,4 +1,4 @@
-"""What ingest asks of a source."""
+"""Defines what ingest asks of a source."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -17,12 +17,12 @@ class SourceFile:
     """A file, or a piece of a database that the ledger treats as one."""
 
     name: str
-    """`source/path`, with the path relative to the source: the `source_file` of its rows."""
+    """The `source_file` of its rows: `source/path`, with the path relative to the source."""
     path: Path | None
     part: str
     """Which of the export's tables it holds. Any log is `events`."""
     digest: str | None = None
-    """With no path: changes whenever the rows do. None means that they are read every time."""
+    """For a piece with no path, a text that changes whenever the rows do. None means that they are read every time."""
 
     @property
     def source(self) -> str:
@@ -73,8 +73,8 @@ class Source[OwnSettings: SourceSettings](ABC):
 
     @abstractmethod
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
-        """Every file now in the export. `known` has each that was ever loaded."""
+        """Return every file now in the export. `known` has each file that was ever loaded."""
 
     @abstractmethod
     def read(self, files: list[SourceFile]) -> list[Delivery]:
-        """The rows of these new or changed files."""
+        """Return the rows of these new or changed files."""

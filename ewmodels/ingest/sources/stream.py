@@ -1,4 +1,4 @@
-"""What Caliper and xAPI share: files of JSON events with no standard layout, beside a roster from another source."""
+"""Reads files of JSON events with no standard layout, for Caliper and xAPI. The roster comes from another source."""
 
 import json
 from abc import abstractmethod
@@ -32,7 +32,7 @@ class Stream(Source[StreamSettings]):
 
     @abstractmethod
     def parse(self, texts: DataFrame) -> DataFrame:
-        """From each event's JSON `text`: event_id, actor, course, occurred_at (as text), kind, problem and note."""
+        """Parse each JSON `text` into event_id, actor, course, occurred_at (as text), kind, problem and note."""
 
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         paths = [(path, relative) for path, relative in data_files(self.path) if format_of(path) == "json"]
@@ -53,7 +53,10 @@ class Stream(Source[StreamSettings]):
         return [Delivery(EVENTS, self.events(stack(texts)), files)]
 
     def events(self, documents: DataFrame) -> DataFrame:
-        """`documents` has `source_file` and a JSON `text`: an event, an array, an envelope or a page."""
+        """Turn JSON documents into typed events.
+
+        `documents` has `source_file` and a JSON `text`: an event, an array, an envelope or a page.
+        """
         rows = self.parse(_one_event_a_row(documents))
         unreadable = F.when(F.try_parse_json("text").isNull(), "it is not JSON")
         # Without an id, the nth copy of a text in one file is the same event as its nth copy in another.
@@ -80,7 +83,7 @@ class Stream(Source[StreamSettings]):
         return typed.withColumn("note", F.coalesce("ignored", F.when(outside, "no user or no course"))).drop("ignored")
 
     def identities(self, enrollments: DataFrame) -> DataFrame:
-        """The roster under the names that events would give it. A name that fits two enrolments fits neither."""
+        """Return the roster under the names that events would give it. A name that fits two enrolments fits neither."""
         student, course = F.col("student_id"), F.col("course_id")
         names = [
             scoped(self.name, F.coalesce(self._student(student), student)).alias("lms_user"),
@@ -94,7 +97,10 @@ class Stream(Source[StreamSettings]):
         )
 
     def kind(self, action: Column, built_in: Mapping[str, str]) -> tuple[Column, Column]:
-        """An action's kind, and the note for one that is not counted. Only the last part of an IRI is compared."""
+        """Return an action's kind, and the note for one that is not counted.
+
+        Only the last part of an IRI is compared.
+        """
         kinds = {
             name.rsplit("/", 1)[-1].rsplit("#", 1)[-1].lower(): kind
             for name, kind in {**built_in, **self.settings.kinds}.items()
@@ -105,7 +111,7 @@ class Stream(Source[StreamSettings]):
 
     @property
     def course_mark(self) -> str:
-        """Matches an IRI that names a course."""
+        """A pattern that matches an IRI that names a course."""
         return for_spark(self.settings.course_pattern or AFTER_COURSE)
 
     def _student(self, actor: Column) -> Column:
@@ -122,7 +128,10 @@ class Stream(Source[StreamSettings]):
         return name
 
     def _is_one_document(self, file: SourceFile) -> bool:
-        """JSON Lines has a whole object on at least one of its first two lines, which a printed document has not."""
+        """Return whether the file is one JSON document, rather than JSON Lines.
+
+        JSON Lines has a whole object on at least one of its first two lines, and a pretty-printed document does not.
+        """
         for line in top_of(file.local, self.settings)[0].strip().splitlines()[:2]:
             try:
                 if line.startswith(("{", "[")) and json.loads(line):

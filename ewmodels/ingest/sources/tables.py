@@ -1,4 +1,4 @@
-"""The input tables themselves: files or folders named for them, or tables of a database or catalog."""
+"""Reads the input tables themselves: files or folders named for them, or tables of a database or catalog."""
 
 import re
 from collections.abc import Mapping
@@ -37,7 +37,10 @@ class Tables(Source[TablesSettings]):
         return found
 
     def table_of(self, relative: Path) -> str | None:
-        """`Grades.csv`, `grades_2025-10-01.csv` and anything in `grades/` are all grades."""
+        """Return the input table that a file is named for, or None.
+
+        `Grades.csv`, `grades_2025-10-01.csv` and anything in `grades/` are all grades.
+        """
         own = {plain_name(Path(self.settings.tables.get(name, name)).stem): name for name in INPUT_TABLES}
         own.setdefault("enrolments", own.get("enrollments", ""))
         stem = relative.parts[0].split(".")[0]

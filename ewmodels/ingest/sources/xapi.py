@@ -1,4 +1,4 @@
-"""xAPI 1.0.3 statements."""
+"""Reads xAPI 1.0.3 statements."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -42,5 +42,5 @@ class Xapi(Stream):
 
 
 def _listed(activities: Column) -> Column:
-    """Context activities are an array or a single object, and Spark reads either as an array."""
+    """Return context activities as an array. They come as an array or a single object, and Spark reads either."""
     return F.coalesce(F.from_json(activities, f"array<{ACTIVITY}>"), F.array())

@@ -1,1 +1,1 @@
-"""Canvas Data 2, as the `dap` client writes it."""
+"""Reads Canvas Data 2, as the `dap` client writes it."""

@@ -1,4 +1,4 @@
-"""What students did in Canvas: which requests are page views, and who opened each conversation."""
+"""Derives what students did in Canvas: which requests are page views, and who opened each conversation."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -13,7 +13,7 @@ PHONES = r"(?i)android|iphone|ipad|cfnetwork|okhttp"
 
 
 def page_views(logs: DataFrame, settings: CanvasSettings) -> DataFrame:
-    """Every request, with a `note` on those that are not a student's own doing.
+    """Return every request, with a `note` on those that are not a student's own doing.
 
     The apps work through the API and make many requests a screen, so their traffic counts as one view in each
     five-minute slot: requests in a slot share an event id.
@@ -56,7 +56,7 @@ def page_views(logs: DataFrame, settings: CanvasSettings) -> DataFrame:
 
 
 def messages(canvas: Export, source: str) -> DataFrame:
-    """One event for each student in a conversation between students and teaching staff, by who wrote first."""
+    """Return one event for each student in a conversation between students and teaching staff, by who wrote first."""
     tagged = F.regexp_extract("tags", r"course_(\d+)", 1).try_cast("bigint")
     conversations = canvas["conversations"].select(
         F.col("id").alias("conversation_id"),

@@ -1,4 +1,4 @@
-"""Canvas's assignments and submissions. Late and missing follow `Submission::Tardiness` in canvas-lms."""
+"""Derives Canvas's assignments and submissions. Late and missing follow `Submission::Tardiness` in canvas-lms."""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -11,7 +11,10 @@ QUIZ_GRACE_SECONDS = 60
 
 
 def assignments(canvas: Export, source: str) -> DataFrame:
-    """`weight` is a percentage of the course: of its points, or of its group's points and weight."""
+    """Return the published assignments.
+
+    `weight` is a percentage of the course: of its points, or of its group's points and weight.
+    """
     parents = (
         canvas["assignments"].where("workflow_state = 'published'").select(F.col("parent_assignment_id").alias("id"))
     )
@@ -53,7 +56,7 @@ def assignments(canvas: Export, source: str) -> DataFrame:
 
 
 def submissions(versions: DataFrame, canvas: Export, source: str) -> DataFrame:
-    """Each version of the rows that say something: Canvas also makes a placeholder for every student."""
+    """Return every version of the submissions that say something. Canvas also makes a placeholder for every student."""
     work = canvas["assignments"].select(
         F.col("id").alias("assignment_id"),
         F.col("context_id").alias("course_id"),
@@ -120,6 +123,6 @@ def submissions(versions: DataFrame, canvas: Export, source: str) -> DataFrame:
 
 
 def _online() -> Column:
-    """`submission_types` is a JSON array or a comma list."""
+    """Return whether an assignment is handed in online. `submission_types` is a JSON array or a comma list."""
     types = F.regexp_replace(F.coalesce("submission_types", F.lit("")), r'[\[\]{}" ]', "")
     return ~types.isin(*OFFLINE)

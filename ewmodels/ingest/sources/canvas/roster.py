@@ -1,4 +1,4 @@
-"""Canvas's terms, courses, sections and enrolments."""
+"""Derives Canvas's terms, courses, sections and enrolments."""
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -12,7 +12,10 @@ LIVE = ("active", "invited", "creation_pending")
 
 
 def terms(canvas: Export, zone: str) -> DataFrame:
-    """Students' own dates for a term come first. Of two terms with one name, the wider dates count."""
+    """Return each term's dates.
+
+    Students' own dates for a term come first. Of two terms with one name, the wider dates count.
+    """
     for_students = (
         canvas["enrollment_dates_overrides"]
         .where("enrollment_type = 'StudentEnrollment'")
@@ -33,7 +36,10 @@ def terms(canvas: Export, zone: str) -> DataFrame:
 
 
 def courses(canvas: Export, source: str, zone: str) -> DataFrame:
-    """Dates are the enrolments' own, else their sections', else the course's, each only where Canvas enforces them."""
+    """Return the courses that are not deleted.
+
+    Their dates are the enrolments' own, else their sections', else the course's, each only where Canvas enforces them.
+    """
     section_dates = (
         canvas["course_sections"]
         .where("restrict_enrollments_to_section_dates")
@@ -98,7 +104,10 @@ def sections(canvas: Export, source: str) -> DataFrame:
 
 
 def enrollments(canvas: Export, settings: CanvasSettings) -> DataFrame:
-    """Canvas has no date of a drop: the last update of a removed enrolment stands in for it."""
+    """Return the students' enrolments.
+
+    Canvas has no date of a drop: the last update of a removed enrolment stands in for it.
+    """
     state, own_id = F.col("workflow_state"), F.col(settings.student_id_column)
     preferred = F.struct(state.eqNullSafe("deleted"), ~state.eqNullSafe("active"), "position", "id")
     logins = (
@@ -149,7 +158,7 @@ def enrollments(canvas: Export, settings: CanvasSettings) -> DataFrame:
 
 
 def staff(canvas: Export, source: str) -> DataFrame:
-    """Teachers, designers, observers and the Test Student."""
+    """Return the course members who are not students: teachers, designers, observers and the Test Student."""
     return (
         canvas["enrollments"]
         .where(f"not {STUDENT}")

@@ -45,7 +45,10 @@ class Canvas(Lms[CanvasSettings]):
         return found
 
     def read(self, files: list[SourceFile]) -> list[Delivery]:
-        """Logs only ever add: Canvas keeps 30 days, so a newer snapshot says nothing of older requests."""
+        """Read the page views in these log files.
+
+        Logs only ever add: Canvas keeps 30 days, so a newer snapshot says nothing of older requests.
+        """
         logs = [file for file in files if file.part == "events"]
         return [Delivery(EVENTS, page_views(self.table("web_logs", logs), self.settings), logs)] if logs else []
 
@@ -88,10 +91,10 @@ class Canvas(Lms[CanvasSettings]):
         return with_local_ids(completed(self._reader.read(files, fields), fields), self.settings.shard)
 
     def _snapshots(self, files: list[SourceFile]) -> dict[str, str]:
-        """The files of snapshot jobs, each with a text that orders its job in time.
+        """Return the files of snapshot jobs, each with a text that orders its job in time.
 
-        The client does not record a job's kind. An increment always has `meta.action` and a snapshot need not, so a
-        job is a snapshot if it has none, or if its path says so.
+        The client does not record a job's kind. An increment always has `meta.action` and a snapshot need not, so a job
+        is a snapshot if it has none, or if its path says so.
         """
         jobs = defaultdict(list)
         for file in files:
@@ -106,7 +109,10 @@ class Canvas(Lms[CanvasSettings]):
         return order
 
     def _refuse_lost_history(self, found: list[SourceFile], known: Mapping[str, Loaded]) -> None:
-        """A table is rebuilt from its files, so one may go only when a later snapshot stands in for it."""
+        """Refuse an export that has lost a file, unless a later snapshot replaces it.
+
+        A table is rebuilt from its files.
+        """
         lost = defaultdict(list)
         for name in known.keys() - {file.name for file in found}:
             if (table := _table_of(PurePath(name.partition("/")[2]))) not in (None, "web_logs"):

@@ -1,4 +1,4 @@
-"""The Canvas Data 2 tables and columns that are read."""
+"""Lists the Canvas Data 2 tables and columns that are read."""
 
 from dataclasses import replace
 

@@ -7,7 +7,10 @@ SHARD_SIZE = 10**13
 
 
 def local_id(own_id: Column, shard: int | None) -> Column:
-    """A global id is shard x 10^13 + local id. Only our own shard is stripped: another's user 7 is someone else."""
+    """Turn a global id, which is shard x 10^13 + local id, into the local id.
+
+    Only our own shard is stripped: another shard's user 7 is someone else.
+    """
     if not shard:
         return own_id
     offset = shard * SHARD_SIZE
@@ -20,7 +23,7 @@ def with_local_ids(rows: DataFrame, shard: int | None) -> DataFrame:
 
 
 def live_versions(rows: DataFrame) -> DataFrame:
-    """Every version of each row that still exists, with `newest` true on its last.
+    """Return every version of each row that still exists, with `newest` true on its last.
 
     `snapshot` is empty in an increment, and otherwise orders the snapshot jobs by when they were written. A snapshot
     has no deletes, so the newest one also removes every row that it lacks and that has not changed since.

@@ -1,1 +1,1 @@
-"""Moodle, from its database or from dumps of its tables."""
+"""Reads Moodle, from its database or from dumps of its tables."""

@@ -1,4 +1,4 @@
-"""What students did in Moodle: page views from the log, and private messages."""
+"""Derives what students did in Moodle: page views from the log, and private messages."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -13,7 +13,7 @@ NEAR_DAYS = 14
 
 
 def page_views(log: DataFrame, source: str) -> DataFrame:
-    """Every row, with a `note` on those that are not a view. `ws` is a web service, which the app uses."""
+    """Return every log row, with a `note` on those that are not a view. `ws` is a web service, which the app uses."""
     note = (
         F.when(~F.col("action").eqNullSafe("viewed"), "not a view")
         .when(
@@ -36,7 +36,10 @@ def page_views(log: DataFrame, source: str) -> DataFrame:
 
 
 def messages(moodle: Export, source: str) -> DataFrame:
-    """A private message names no course. It counts in one that the student and teacher shared at the time."""
+    """Return the private messages between students and teachers, as events.
+
+    A private message names no course, so it counts in one that the student and teacher shared at the time.
+    """
     private = moodle["message_conversations"].where(F.col("type") == PRIVATE).selectExpr("id as conversationid")
     sent = (
         moodle["messages"]

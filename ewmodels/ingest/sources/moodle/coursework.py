@@ -1,4 +1,4 @@
-"""Moodle's gradebook, deadlines and attempts. An assignment is a grade item."""
+"""Derives Moodle's gradebook, deadlines and attempts. An assignment is a grade item."""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -16,7 +16,10 @@ COLUMNS = ["itemid", "userid", "finalgrade", "rawgrademin", "rawgrademax", "hidd
 
 
 def grades(moodle: Export) -> DataFrame:
-    """Each grade's current version, marked `newest`, and its earlier ones. For a leaver only the history is left."""
+    """Return each grade's current version, marked `newest`, and its earlier ones.
+
+    For a leaver only the history is left.
+    """
     history = (
         moodle["grade_grades_history"].where(F.col("action") != HISTORY_DELETE).select(*COLUMNS, F.lit(0).alias("live"))
     )
@@ -74,7 +77,7 @@ def submissions(moodle: Export, source: str) -> DataFrame:
 
 
 def _items(moodle: Export) -> DataFrame:
-    """The grade items that a student can work for."""
+    """Return the grade items that a student can work for."""
     activities = (
         moodle["assign"]
         .select(
@@ -120,14 +123,17 @@ def _items(moodle: Export) -> DataFrame:
 
 
 def _graded(moodle: Export) -> DataFrame:
-    """Items with a value or a scale, other than outcomes."""
+    """Return the grade items that have a value or a scale, other than outcomes."""
     return moodle["grade_items"].where(
         f"coalesce(gradetype, 1) in (1, 2) and coalesce(itemnumber, 0) < {FIRST_OUTCOME_ITEM}"
     )
 
 
 def _weights(moodle: Export) -> DataFrame:
-    """Each item's percentage of its course: its share of its category, times that category's share, and so on up."""
+    """Return each item's percentage of its course.
+
+    That is its share of its category, times that category's share, and so on up.
+    """
     categories = moodle["grade_categories"]
     is_category = F.col("itemtype") == "category"
     members = (
@@ -169,7 +175,7 @@ def _weights(moodle: Export) -> DataFrame:
 
 
 def _handed_in(moodle: Export) -> DataFrame:
-    """When each student first handed each activity in. A team's row has user 0 and counts for every member."""
+    """Return when each student first handed each activity in. A team's row has user 0 and counts for every member."""
     members = moodle["groups_members"].selectExpr("groupid", "userid as member", "0 as userid")
     assigned = moodle["assign_submission"].where("status = 'submitted'").join(members, ["groupid", "userid"], "left")
     quizzes = moodle["quiz_attempts"].where("state in ('finished', 'submitted') and coalesce(preview, 0) = 0")
@@ -186,9 +192,10 @@ def _handed_in(moodle: Export) -> DataFrame:
 
 
 def _own_deadlines(moodle: Export) -> DataFrame:
-    """An extension comes first, then a user's override, then a group's. 0 is no deadline, and empty is the class's.
+    """Return each student's own deadline for an activity, where they have one.
 
-    Of several groups, an assignment takes the first in sort order and a quiz the latest.
+    An extension comes first, then a user's override, then a group's. 0 is no deadline, and empty is the class's. Of
+    several groups, an assignment takes the first in sort order and a quiz the latest.
     """
     members = moodle["groups_members"].selectExpr("groupid", "userid as member")
 

@@ -1,4 +1,4 @@
-"""Moodle's courses and enrolments, including the students whom unenrolling has erased."""
+"""Derives Moodle's courses and enrolments, including the students whom unenrolling has erased."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -14,7 +14,7 @@ MEMBER = ["userid", "courseid"]
 
 
 def roles(moodle: Export) -> DataFrame:
-    """One row a user and course in which they have or had a role: whether as a `student`, and whether one `teaches`."""
+    """Return a row for each user and course in which they have or had a role, flagged `student` and `teaches`."""
     contexts = moodle["context"].where(F.col("contextlevel") == COURSE_LEVEL)
     held = moodle["role_assignments"].join(
         contexts.selectExpr("id as contextid", "instanceid as courseid"), "contextid"
@@ -39,7 +39,7 @@ def roles(moodle: Export) -> DataFrame:
 
 
 def courses(moodle: Export, source: str, zone: str) -> DataFrame:
-    """Moodle has no terms. The front page is a course too, in category 0."""
+    """Return the courses, with no term because Moodle has none. The front page, a course in category 0, is left out."""
     items = moodle["grade_items"].selectExpr("id as itemid", "courseid as id")
     graded = (
         moodle["grades"]
@@ -70,7 +70,10 @@ def courses(moodle: Export, source: str, zone: str) -> DataFrame:
 
 
 def enrollments(moodle: Export, settings: MoodleSettings) -> DataFrame:
-    """Status 0 is active. Unenrolling deletes the row, so a leaver is known only from the log."""
+    """Return the students' enrolments.
+
+    Status 0 is active. Unenrolling deletes the row, so a leaver is known only from the log.
+    """
     methods = moodle["enrol"].selectExpr(
         "id as enrolid", "courseid", "status as disabled", "timemodified as disabled_at"
     )
@@ -134,6 +137,9 @@ def _member(source: str) -> list[Column]:
 
 
 def _is(target: str, action: str) -> Column:
-    """By its ending, since dumps differ on how to write the backslashes in an event's name."""
+    """Return whether a log row is the event with this target and action.
+
+    An event's name is matched by its ending, since dumps differ on how to write the backslashes in it.
+    """
     named = F.col("eventname").endswith(f"{target}_{action}")
     return (F.col("action") == action) & F.coalesce(F.col("target") == target, named)

@@ -22,7 +22,7 @@ from ewmodels.runtime.frames import materialize
 from ewmodels.settings.sources import MoodleSettings
 
 LOG_OVERLAP = 10_000
-"""Ids are handed out before rows commit, so each read of the log goes back this many."""
+"""How many ids each read of the log goes back, because ids are handed out before their rows commit."""
 LOG_ROWS_A_TASK = 1_000_000
 MOST_CONNECTIONS = 8
 
@@ -98,7 +98,7 @@ class Moodle(Lms[MoodleSettings]):
         )
 
     def _fields(self, table: str) -> list[Field]:
-        """Of a person, only the id that the registrar shares is read."""
+        """Return the fields to read from a table. Of a person, only the id that the registrar shares is read."""
         fields = listed_fields(COLUMNS[table])
         return [field for field in fields if table != "user" or field.name in ("id", self.settings.student_id_column)]
 
@@ -123,7 +123,10 @@ class Moodle(Lms[MoodleSettings]):
         return completed(self._database.typed(raw, name, self._fields(table)), self._fields(table))
 
     def _new_log(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
-        """The log only grows, so a piece of it is a range of ids, and rows that Moodle purges stay loaded."""
+        """Return the newest piece of the database's log.
+
+        The log only grows, so a piece of it is a range of ids, and rows that Moodle purges stay loaded.
+        """
         prefix = f"{self._named(LOG)}/"
         loaded = {
             int(name.rpartition("-")[2]): name for name in known if re.fullmatch(rf"{re.escape(prefix)}\d+-\d+", name)

@@ -1,4 +1,4 @@
-"""The Moodle tables and columns that are read. Times are Unix seconds, and 0 means "not set"."""
+"""Lists the Moodle tables and columns that are read. Times are Unix seconds, and 0 means "not set"."""
 
 from pyspark.sql import Column
 from pyspark.sql import functions as F
@@ -16,7 +16,7 @@ REQUIRED = (
     LOG,
 )
 ATTEMPTS = {"assign": "assign_submission", "quiz": "quiz_attempts"}
-"""With the first and not the second, all work would look missing."""
+"""Each activity's table of attempts. With the activity but not its attempts, all work would look missing."""
 WITHOUT = {
     "user": "students go by their Moodle ids, and match no transcript",
     "grade_grades_history": "students who unenrolled have no marks, which a model would learn from",
