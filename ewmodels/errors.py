@@ -1,4 +1,4 @@
-"""Failures that a user can act on. Each ends a command with one message and its own exit code."""
+"""Defines the failures that a user can act on. Each ends a command with one message and its own exit code."""
 
 
 class UserError(Exception):

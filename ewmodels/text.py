@@ -10,12 +10,12 @@ import pyarrow as pa
 
 
 def spreadsheet_safe(value: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula; a leading apostrophe keeps it text."""
+    """Put an apostrophe before text that starts like a formula, so that a spreadsheet does not run it."""
     return f"'{value}" if isinstance(value, str) and value.startswith(("=", "+", "-", "@", "\t", "\r")) else value
 
 
 def printable(value: Any) -> str:
-    """One line, free of a terminal's control characters."""
+    """Format a value as one line, free of a terminal's control characters."""
     if isinstance(value, float):
         return f"{value:.3f}".rstrip("0").rstrip(".") if abs(value) >= 0.01 else f"{value:.2g}"
     if isinstance(value, bytes):

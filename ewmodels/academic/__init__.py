@@ -1,1 +1,1 @@
-"""The input tables, and the one place that decides terms, attempts, drops and outcomes."""
+"""Declares the input tables, and is the one place that decides terms, attempts, drops and outcomes."""

@@ -26,7 +26,7 @@ _NUMBER = r"^[+-]?(\d+[.,]?\d*|[.,]\d+)$"
 
 
 def grade_versions(grades: DataFrame, terms: DataFrame, scale: GradeSettings, zone: str) -> DataFrame:
-    """A row for each version of a registration's grade, with its term's dates and:
+    """Return a row for each version of a registration's grade, with its term's dates and:
 
     - `known_on`: the local day on which it became known, so it counts as of D when `known_on < D`
     - `result`: a `Result`; empty for an unknown code or a number off the scale
@@ -68,7 +68,7 @@ def grade_versions(grades: DataFrame, terms: DataFrame, scale: GradeSettings, zo
 
 
 def standing_grades(versions: DataFrame, cut: date | Column) -> DataFrame:
-    """One row a registration: the version that stood at `cut`, or PENDING with no `known_on` if none was known.
+    """Return each registration's grade as it stood at `cut`, or PENDING with no `known_on` if none was known.
 
     Any result beats an incomplete, and a later one an earlier. Among undated repeats a grade beats a code, then the
     later delivery wins, then the better grade.
@@ -98,7 +98,10 @@ def standing_grades(versions: DataFrame, cut: date | Column) -> DataFrame:
 
 
 def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSettings) -> None:
-    """Name the terms without dates, the unknown codes and the numbers off the scale. One Spark action."""
+    """Refuse grades that cannot be read, naming the terms without dates, unknown codes and numbers off the scale.
+
+    It takes one Spark action.
+    """
     undated = F.col("end_date").isNull()
     cause = F.when(undated, "term").when(F.col("number").isNull(), "code").otherwise("number")
     problems = (
@@ -135,7 +138,10 @@ def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSetti
 
 
 def refuse_another_scale(versions: DataFrame, scale: GradeSettings) -> None:
-    """A stray number is merely unknown. Where many are off the scale, those on it are being misread too."""
+    """Refuse grades that seem to be on another scale.
+
+    A stray number is merely unknown. Where many are off the scale, those on it are being misread too.
+    """
     numbers = versions.where("number is not null")
     ((off_scale,),) = numbers.agg(F.avg(F.col("result").isNull().cast("int"))).collect()
     if (off_scale or 0) > MOST_OFF_SCALE:

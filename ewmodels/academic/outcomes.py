@@ -1,4 +1,4 @@
-"""How enrolments ended, and from which day that was known."""
+"""Works out how enrolments ended, and from which day that was known."""
 
 from datetime import date
 
@@ -12,7 +12,7 @@ ATTEMPT = ("student_id", "term_id", "course_code")
 
 
 def lms_results(enrollments: DataFrame, calendar: DataFrame, zone: str, pass_mark: float) -> DataFrame:
-    """What `enrollments` says of each ending: a withdrawal, a final result, or one and then the other."""
+    """Return what `enrollments` says of each ending: a withdrawal, a final result, or one and then the other."""
     rows = with_course(enrollments, calendar)
     left_on, outcome, score = local_day("dropped_at", zone), F.col("outcome"), F.col("final_score")
     left = F.coalesce(left_on <= F.col("end_date"), F.lit(False))
@@ -45,7 +45,7 @@ def lms_results(enrollments: DataFrame, calendar: DataFrame, zone: str, pass_mar
 
 
 def registrar_results(grade_versions: DataFrame) -> DataFrame:
-    """The transcript's grades that settle an attempt, in the shape of `lms_results`."""
+    """Return the transcript's grades that settle an attempt, in the shape of `lms_results`."""
     settled = grade_versions.where("meaning != 'other' and known_on is not null")
     return settled.select(
         *ATTEMPT, "end_date", "known_on", F.col("meaning").alias("outcome"), (F.col("value") * 100).alias("percent")
@@ -53,14 +53,17 @@ def registrar_results(grade_versions: DataFrame) -> DataFrame:
 
 
 def _weight() -> Column:
-    """Orders one source's results: the later counts, and on one day a grade beats a code and the better a worse."""
+    """Return the key that orders one source's results.
+
+    The later result counts. On one day a grade beats a code, and a better grade beats a worse.
+    """
     return F.struct("known_on", "percent", (F.col("outcome") == "pass").alias("passed"), "outcome")
 
 
 def attempt_results(lms: DataFrame, registrar: DataFrame) -> DataFrame:
-    """For each student, term and course code, the result that stood on the nights in (`known_on`, `until`].
+    """Return, for each student, term and course code, the result that stood on the nights in (`known_on`, `until`].
 
-    The registrar's word replaces the LMS's, and a later word an earlier one.
+    The registrar's result replaces the LMS's, and a later result an earlier one.
     """
     columns = (*ATTEMPT, "known_on", "outcome", "percent", "end_date")
     claims = lms.select(*columns, F.lit(0).alias("authority")).unionByName(
@@ -79,7 +82,7 @@ def attempt_results(lms: DataFrame, registrar: DataFrame) -> DataFrame:
 def enrollment_outcomes(
     enrollments: DataFrame, calendar: DataFrame, lms: DataFrame, registrar: DataFrame, as_of: date
 ) -> DataFrame:
-    """Every enrolment with its `outcome` and `known_on` as of a date; empty while open."""
+    """Return every enrolment with its `outcome` and `known_on` as of a date. Both are empty while it is open."""
 
     def latest(results: DataFrame, key: tuple[str, ...], name: str) -> DataFrame:
         known = results.where(F.col("known_on") < F.lit(as_of))
@@ -95,9 +98,10 @@ def enrollment_outcomes(
 
 
 def labels(outcomes: DataFrame, as_of: date) -> DataFrame:
-    """`failed` is failing or withdrawing, for the enrolments of courses that have finished and been graded.
+    """Label the enrolments of courses that have finished and been graded. `failed` is failing or withdrawing.
 
-    A `straggler` was entered a month after the rest. Learning from it would date a model after nights it could serve.
+    A `straggler` is a result that was entered a month after the rest. Learning from it would date a model after nights
+    it could serve.
     """
     course = Window.partitionBy("course_id")
     stayed = ~F.col("outcome").eqNullSafe("withdrawn")

@@ -1,4 +1,4 @@
-"""What the registrar can say about a registration."""
+"""Lists the results that the registrar can give a registration."""
 
 from enum import IntEnum
 

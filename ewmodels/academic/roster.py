@@ -10,7 +10,10 @@ from ewmodels.academic.clock import local_day
 
 
 def enrollment_key() -> Column:
-    """Shuffling one integer takes half the time of shuffling two ids. The features' suite would show a collision."""
+    """Return one integer that stands for an enrolment, as a hash of its two ids.
+
+    Shuffling one integer takes half the time of shuffling two ids. The features' suite would show a collision.
+    """
     return F.xxhash64("student_id", "course_id").alias("enrollment")
 
 
@@ -19,7 +22,7 @@ def course_key() -> Column:
 
 
 def course_calendar(courses: DataFrame, terms: DataFrame) -> DataFrame:
-    """Each course with its own dates, or else its term's. One with neither is left out."""
+    """Return each course with its own dates, or else its term's. A course with neither is left out."""
     terms = terms.selectExpr("term_id", "start_date as term_start", "end_date as term_end")
     return (
         courses.join(F.broadcast(terms), "term_id", "left")
@@ -41,7 +44,7 @@ def nightly_cuts(calendar: DataFrame, nights: Sequence[date]) -> DataFrame:
 
 
 def joined_by_cut(enrollments: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:
-    """Everyone who had joined by each cut, with `left_on` for those who had left again."""
+    """Return everyone who had joined by each cut, with `left_on` for those who had left again."""
     enrollments = enrollments.select(
         enrollment_key(),
         "student_id",

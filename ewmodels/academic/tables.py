@@ -1,4 +1,4 @@
-"""The input tables, in which every source ends, and the windows made from them."""
+"""Declares the input tables, into which every source is loaded."""
 
 from ewmodels.warehouse.declaration import Column, Table
 

@@ -1,1 +1,1 @@
-"""The site's side of the DAGs. Nothing here imports Airflow."""
+"""Provides the site's side of the DAGs. Nothing here imports Airflow."""

@@ -1,4 +1,4 @@
-"""What the DAGs need to know of a site. Imports no Spark.
+"""Tells the DAGs what they need to know of a site. Imports no Spark.
 
 Airflow may live in another environment, so a task asks by running this module, and reads the answer as JSON.
 """
@@ -22,11 +22,11 @@ from ewmodels.settings.site import Settings, load
 
 STILL_SECONDS = 120
 MARKING_DAYS = 14
-"""Retraining waits this long after a term for its grades."""
+"""How many days after a term's end retraining waits for its grades."""
 
 
 def description(settings: Settings) -> dict[str, Any]:
-    """What Airflow needs when it parses the DAGs."""
+    """Return what Airflow needs when it parses the DAGs."""
     postgres = settings.postgres.airflow_connection
     return settings.airflow.model_dump(mode="json") | {
         "passwords": ({"EW_POSTGRES_PASSWORD": postgres} if postgres else {}) | settings.airflow.passwords,
@@ -37,7 +37,7 @@ def description(settings: Settings) -> dict[str, Any]:
 
 
 def launch(settings: Settings, job: str, master: str = "") -> dict[str, Any]:
-    """How to submit a job. It holds no secret."""
+    """Return the settings with which to submit a job. They hold no secret."""
     master = master or settings.spark.master
     if job == "ingest" and not (master.startswith("local") or settings.airflow.ingest_on_cluster):
         master = "local[*]"
@@ -67,7 +67,10 @@ def _modified(place: Path) -> Iterator[float]:
 
 
 def training_due(settings: Settings, kind: str, as_of: str, by_hand: str = "") -> bool:
-    """A new model restarts every 7-day change, so a schedule trains only when a term has brought new outcomes."""
+    """Return whether a model of this kind is due to be trained.
+
+    A new model restarts every 7-day change, so a schedule trains only when a term has brought new outcomes.
+    """
     from ewmodels.warehouse.reader import Reader
 
     query = f"""

@@ -1,1 +1,1 @@
-"""Grade forecasts: what grade will this student get next term?"""
+"""Forecasts the grade that each student will get in each course next term."""

@@ -62,7 +62,7 @@ def evaluate(run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluatio
 
 
 def _results(run: Run, calendar: Calendar, term: int) -> pd.DataFrame:
-    """How each registration of the term ended, by student and course. Only the test reads it."""
+    """Return how each registration of the term ended, by student and course. Only the test reads it."""
     rows = matrices.collect(run, matrices.build_matrices(run, calendar, date.max, [calendar.ids[term]]), calendar)
     ended = rows.transcripts
     if not ended.graded.any():
@@ -90,7 +90,7 @@ def forward_split(run: Run, calendar: Calendar, term: int, terms: Sequence[str] 
 def _as_it_stood(
     run: Run, calendar: Calendar, term: int, as_of: date, results: pd.DataFrame
 ) -> tuple[Coming, pd.DataFrame]:
-    """The inputs that `ew forecast` would have had, and the results of the registrations among them."""
+    """Return the inputs that `ew forecast` would have had, and the results of the registrations among them."""
     found = matrices.collect(run, matrices.matrices_for_term(run, calendar, term, as_of), calendar)
     found = matrices.CollectedMatrices(still_registered(found.transcripts, term), found.student_ids)
     registered = np.flatnonzero(found.transcripts.term == term)

@@ -1,4 +1,4 @@
-"""The grades backtest as a model card, and as a few lines of text."""
+"""Presents the grades backtest as a model card, and as a few lines of text."""
 
 import pandas as pd
 import shap

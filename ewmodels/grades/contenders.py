@@ -1,4 +1,4 @@
-"""A2GP and its two baselines, as contenders of the backtest."""
+"""Wraps A2GP and its two baselines as contenders of the backtest."""
 
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -36,13 +36,13 @@ class Coming(NamedTuple):
 
 
 def contending(rows: pd.DataFrame, flag_at: float) -> pd.DataFrame:
-    """A model's forecast under the harness's names."""
+    """Add the columns `probability` and `flagged`, under which the harness expects a forecast."""
     return rows.assign(probability=rows["fail_probability"], flagged=rows["fail_probability"] >= flag_at)
 
 
 @dataclass
 class GradeContenders:
-    """Keeps A2GP's training curves for the card."""
+    """The contenders of the grades backtest. It keeps A2GP's training curves for the card."""
 
     flag_at: float | None = None
     curves: pd.DataFrame | None = None
@@ -60,7 +60,10 @@ class GradeContenders:
 
     @threadpool_limits.wrap(1, "openmp")  # Its threads spin, and crawl when Spark holds the other cores.
     def boosted_tree(self, past: Past, coming: Coming) -> pd.DataFrame:
-        """On A2GP's own examples and summary inputs, correcting the same two effects."""
+        """Forecast with a boosted tree.
+
+        It learns from A2GP's own examples and summary inputs, and corrects the same course and student effects.
+        """
         replays, transcripts = Replays(*past), coming.transcripts
         examples = replays.examples(seed=0)
         registered = transcripts.term == coming.term
@@ -88,7 +91,7 @@ class GradeContenders:
 
 
 def _tabulate(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-    """The inputs as one flat row, and the forecast of the two effects alone."""
+    """Return the inputs as one flat row each, and the forecast of the course and student effects alone."""
     anchor = inputs.scale[:, 0] + inputs.scale[:, 1] * effects(inputs)
     counts = torch.stack([anchor, inputs.total("graded")], dim=1)
     columns = [describe(inputs.sums.sum(1)), describe(inputs.sums[:, -1]), inputs.context, inputs.nodes[:, 0], counts]

@@ -28,7 +28,7 @@ class CollectedMatrices:
     student_ids: np.ndarray
 
     def keys(self, cells: np.ndarray) -> pd.MultiIndex:
-        """The student and course of each cell, by which two cuts of one term are matched."""
+        """Return the student and course of each cell, by which two cuts of one term are matched."""
         of = self.transcripts
         return pd.MultiIndex.from_arrays([self.student_ids[of.student[cells]], of.codes[of.course[cells]]])
 
@@ -54,14 +54,17 @@ def read_versions(run: Run) -> DataFrame:
 
 
 def build_matrices(run: Run, calendar: Calendar, cut: date | Column, term_ids: Sequence[str]) -> DataFrame:
-    """Of the given terms, held for several uses. Refuses grades that cannot be read."""
+    """Build the matrices of the given terms, materialized for several uses. Refuse grades that cannot be read."""
     versions = read_versions(run).where(F.col("term_id").isin(list(term_ids)) | ~F.col("term_id").isin(calendar.ids))
     refuse_unreadable(versions, cut, run.settings.grades)
     return materialize(grade_matrices(versions, cut))
 
 
 def matrices_for_term(run: Run, calendar: Calendar, term: int, as_of: date) -> DataFrame:
-    """The term's registrations and the terms before it. Its own results count only if they preceded its start."""
+    """Build the matrices of the term's registrations and the terms before it.
+
+    The term's own results count only if they were known before its start.
+    """
     term_id = calendar.ids[term]
     cut = F.when(F.col("term_id") == term_id, min(as_of, calendar.first_day(term))).otherwise(as_of)
     earlier = [other for other, start in zip(calendar.ids, calendar.start, strict=True) if start < calendar.start[term]]
@@ -81,7 +84,10 @@ def store(run: Run, table: Table, rows: DataFrame, as_of: date) -> None:
 
 
 def collect(run: Run, matrices: DataFrame, calendar: Calendar) -> CollectedMatrices:
-    """In order of student id, so that a model does not depend on how Spark split the rows."""
+    """Collect the matrices on the driver.
+
+    They are in order of student id, so that a model does not depend on how Spark split the rows.
+    """
     rows = matrices.select("student_id", *CELL_ARRAYS).toArrow().sort_by("student_id")
     return CollectedMatrices(
         to_transcripts(rows, calendar, run.settings.grades.pass_share), rows["student_id"].to_numpy()

@@ -63,7 +63,10 @@ def forecast(run: Run, term_id: str | None, as_of: date | None) -> list[Scored]:
 
 
 def refresh_or_warn(run: Run, as_of: date, replace: bool = False) -> list[Scored]:
-    """For a night, whose risk tables must not wait for a fault in the transcripts to be put right."""
+    """Call `refresh`, and turn a `UserError` into a warning.
+
+    A night's risk tables must not wait for a fault in the transcripts to be put right.
+    """
     try:
         return refresh(run, as_of, replace)
     except UserError as error:
@@ -106,7 +109,7 @@ def refresh(run: Run, as_of: date, replace: bool = False) -> list[Scored]:
 
 
 def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> tuple[list[int], object]:
-    """The next term that has registrations, with any that starts on the same day; and the state of the transcripts.
+    """Return the next term with registrations and any that starts on the same day, and the state of the transcripts.
 
     The matrices can change only if that state does: by a commit, or as the days bring grades and term ends into view.
     """
@@ -122,7 +125,10 @@ def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> tuple[list[int],
 
 
 def _live_model(run: Run, calendar: Calendar, term: int, as_of: date) -> str | None:
-    """A model that has learned from the term itself, or from a later day, cannot forecast it."""
+    """Return the live model version that may forecast the term, if there is one.
+
+    A model that has learned from the term itself, or from a later day, cannot forecast it.
+    """
     usable = [v for v in registry.versions(run.warehouse, "grades") if calendar.ids[term] not in v.terms]
     live = registry.live(usable, min(as_of, calendar.last_day(term) + timedelta(1)))
     return live.model_version if live else None

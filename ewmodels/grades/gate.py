@@ -1,4 +1,4 @@
-"""The test that a grade model must pass to go live."""
+"""Runs the test that a grade model must pass to go live."""
 
 import pandas as pd
 
@@ -16,7 +16,7 @@ _NOISE_SHARE = 0.02
 
 
 def gate_backtest(trained: Training, transcripts: Transcripts, live: Forecasts | None) -> Backtest:
-    """The trial fit, the baseline and any live model, on the rows that the trial did not see."""
+    """Compare the trial fit, the baseline and any live model on the rows that the trial did not see."""
     calendar = transcripts.calendar
     baseline = Baseline.fit(transcripts.where((calendar.end < calendar.start[trained.term])[transcripts.term]))
     # The candidate's calibration comes from these very rows, so it is measured without it.

@@ -1,4 +1,4 @@
-"""The semester grade matrices, each course's most relevant prior courses, and both as the model takes them."""
+"""Builds the semester grade matrices and each course's most relevant prior courses, and converts them for the model."""
 
 from datetime import date
 
@@ -18,7 +18,10 @@ _RECENT_TAKERS = 200  # Bounds the pairs of courses to count, however large a co
 
 
 def grade_matrices(versions: DataFrame, cut: date | Column) -> DataFrame:
-    """One row a student, with an array for each part of a cell. A course not taken has no cell, and is no zero."""
+    """Return one row a student, with an array for each part of a cell.
+
+    A course that was not taken has no cell, rather than a zero.
+    """
     standing = standing_grades(versions.repartition("student_id"), cut)
     # A registration counts while its term is open. Once that term's grades are in, one without a result says nothing,
     # and a row whose only version was posted after the cut must not show through.
@@ -34,7 +37,7 @@ def grade_matrices(versions: DataFrame, cut: date | Column) -> DataFrame:
 
 
 def with_shape(matrices: DataFrame) -> DataFrame:
-    """Adds the single values that a suite can check."""
+    """Add single values that describe each matrix, which a suite can check."""
     cells = F.size("results")
     graded = F.zip_with("results", "grades", lambda result, grade: (result == int(Result.GRADED)) == grade.isNotNull())
     return matrices.withColumns(
@@ -50,7 +53,10 @@ def with_shape(matrices: DataFrame) -> DataFrame:
 
 
 def prior_courses(matrices: DataFrame) -> DataFrame:
-    """For each course, those that most of its recent takers had finished before it. The grades play no part."""
+    """Return, for each course, the courses that most of its recent takers had finished before it.
+
+    The grades play no part.
+    """
     cells = (
         matrices.select("student_id", F.inline(F.arrays_zip("course_codes", "starts", "results")))
         .where(F.col("results") == int(Result.GRADED))
@@ -78,7 +84,10 @@ def prior_courses(matrices: DataFrame) -> DataFrame:
 
 
 def to_transcripts(matrices: pa.Table, calendar: Calendar, pass_mark: float) -> Transcripts:
-    """Student n is row n of `matrices`. Training and the scoring UDF both come through here."""
+    """Convert Arrow matrices to `Transcripts`, in which student n is row n of `matrices`.
+
+    Training and the scoring UDF both come through here.
+    """
     term_ids, codes, grades, results = (pc.list_flatten(matrices[name]) for name in CELL_ARRAYS)
     codes = codes.dictionary_encode().to_pandas()
     cells = {

@@ -1,4 +1,4 @@
-"""What the grades backtest measures."""
+"""Measures the forecasts of the grades backtest."""
 
 from dataclasses import dataclass
 from datetime import date
@@ -28,7 +28,7 @@ class GradeResults:
     term_id: str
     on_time: Trial
     early: Trial | None
-    """Made while `hidden_term` was open; None if too few terms came before that to train on."""
+    """The trial made while `hidden_term` was open; None if too few terms came before that to train on."""
     hidden_term: str
     overlapping: list[str]
     """Training terms that had not finished when the test term began."""
@@ -37,7 +37,7 @@ class GradeResults:
     overall: pd.DataFrame
     by_history: pd.DataFrame
     by_course: pd.DataFrame
-    """Of the returning students, largest course first."""
+    """The returning students' metrics by course, largest course first."""
     compared: pd.DataFrame
     hidden: pd.DataFrame | None
 

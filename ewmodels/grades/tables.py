@@ -1,4 +1,4 @@
-"""The grade matrices, and the forecasts made from them."""
+"""Declares the tables of the grade matrices, and the forecasts made from them."""
 
 from dataclasses import replace
 

@@ -72,7 +72,7 @@ class GradeCandidate:
 
 
 def training_data(run: Run, calendar: Calendar, as_of: date, terms: Sequence[str] | None) -> TrainingData:
-    """The validated matrices of the named terms, or of all that had finished by `as_of`."""
+    """Return the validated matrices of the named terms, or of all that had finished by `as_of`."""
     torch.set_num_threads(1)  # The products are too small for more to help.
     # Undated grades become known on the day after their term ends, and count from the day after that.
     finished = [term_id for term_id, end in zip(calendar.ids, calendar.end, strict=True) if end + 1 < as_of.toordinal()]
@@ -110,7 +110,7 @@ def refuse_wrong_scale(run: Run, transcripts: Transcripts) -> None:
 
 
 def load(run: Run, model_version: str) -> Forecaster | None:
-    """None if it was trained for another scale or pass mark than the settings now give."""
+    """Load a stored model. Return None if it was trained for another scale or pass mark than the settings now give."""
     config, weights = registry.load(run.warehouse, model_version)
     if config["scale"] != run.settings.grades.model_dump(include=_SCALE):
         return None

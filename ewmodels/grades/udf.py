@@ -25,7 +25,7 @@ _SCHEMA = (
 def forecast_term(
     matrices: DataFrame, model: Forecasts, calendar: Calendar, term: int, graded_through: int, scale: GradeSettings
 ) -> DataFrame:
-    """A row for each registration of the calendar's `term`. `graded_through` is the latest term with grades, or -1."""
+    """Forecast each registration of the calendar's `term`. `graded_through` is the latest term with grades, or -1."""
     shared = matrices.sparkSession.sparkContext.broadcast(model)
     pass_mark = scale.pass_share
 
@@ -64,7 +64,7 @@ def forecast_term(
 
 
 def still_registered(students: Transcripts, term: int) -> Transcripts:
-    """Without the term's withdrawals, audits and transfer credit. The matrices hold only those known at its start."""
+    """Drop the term's withdrawals, audits and transfer credit. The matrices have only those known at its start."""
     return students.where((students.term != term) | (students.result < Result.WITHDRAWN))
 
 

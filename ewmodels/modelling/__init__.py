@@ -1,1 +1,1 @@
-"""What the model kinds share: the registry, training, the gate, backtests and cards."""
+"""Holds what the model kinds share: the registry, training, the gate, backtests and cards."""

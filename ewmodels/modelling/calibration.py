@@ -12,7 +12,10 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 
 
 def platt(logits: np.ndarray, failed: np.ndarray, students: int) -> tuple[float, float]:
-    """Slope and intercept. A student's weekly rows share one outcome, so together they weigh as one."""
+    """Fit the slope and intercept of Platt scaling.
+
+    A student's weekly rows share one outcome, so together they weigh as one.
+    """
     design = np.stack([logits, np.ones_like(logits)], 1).astype(np.float64)
     weight, precision, prior = students / len(logits), PRIOR_DEVIATION**-2, np.array([1.0, 0.0])
     fitted = prior.copy()
@@ -25,7 +28,7 @@ def platt(logits: np.ndarray, failed: np.ndarray, students: int) -> tuple[float,
 
 
 def thresholds(risks: np.ndarray) -> dict[str, float]:
-    """`high` has the best macro F1, and `medium` and above hold 85% of failures.
+    """Choose the bands' thresholds: `high` has the best macro F1, and `medium` and above hold 85% of failures.
 
     Both count the failures that the calibrated risks expect, which are far steadier than a small set's real ones.
     """

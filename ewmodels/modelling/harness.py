@@ -1,4 +1,4 @@
-"""Contenders' forecasts for the same test rows, measured with intervals and compared in pairs."""
+"""Measures contenders' forecasts for the same test rows, with intervals, and compares them in pairs."""
 
 import warnings
 from collections.abc import Callable, Mapping
@@ -19,9 +19,10 @@ _WEIGHTS_AT_ONCE = 1_000_000
 
 @dataclass(frozen=True)
 class Backtest:
-    """`truth` has a row for each test row: `student`, `failed`, for grades `value`, and any columns to group by.
+    """The contenders' forecasts for some test rows, beside what happened.
 
-    Each forecast has the same rows in the same order: `flagged`; `probability`, or `score` where it only ranks; and for
+    `truth` has a row for each test row: `student`, `failed`, for grades `value`, and any columns to group by. Each
+    forecast has the same rows in the same order: `flagged`; `probability`, or `score` where it only ranks; and for
     grades `predicted`, perhaps with `low` and `high`. The first contender is the one on trial.
     """
 
@@ -46,7 +47,7 @@ class Backtest:
         truth: pd.DataFrame,
         capacity: float = 0.1,
     ) -> Self:
-        """Each contender fits on `train` and forecasts `test`. None is handed `truth`."""
+        """Fit each contender on `train`, and have it forecast `test`. No contender is given `truth`."""
         return cls(truth, {name: contender(train, test) for name, contender in contenders.items()}, capacity)
 
     @property
@@ -60,9 +61,10 @@ class Backtest:
         return replace(self, forecasts={name: self.forecasts[name] for name in names})
 
     def metrics(self, by: str | None = None, draws: int = DRAWS) -> pd.DataFrame:
-        """Long rows, as `model_metrics` holds them. `value` is NaN where there are too few rows to tell.
+        """Measure each contender, and return long rows as `model_metrics` holds them.
 
-        `low` and `high` are a 95% interval from resampling students, whose rows go together. `draws=0` omits it.
+        `value` is NaN where there are too few rows to tell. `low` and `high` are a 95% interval from resampling
+        students, whose rows go together. `draws=0` omits it.
         """
         groups = (
             self.truth.groupby(by, dropna=False, observed=True).indices if by else {None: np.arange(len(self.truth))}
@@ -83,7 +85,7 @@ class Backtest:
         return pd.DataFrame(rows, columns=METRIC_COLUMNS)
 
     def compare(self, draws: int = DRAWS) -> pd.DataFrame:
-        """The first contender against each other one, in the same long form, with the other as `contender`.
+        """Compare the first contender with each other one, in the same long form, with the other as `contender`.
 
         `auc_difference` and the like are first minus other, over the same resampled students. McNemar's test is on the
         rows where just one of the two flags was right; it takes rows as independent, so it is the less cautious.
@@ -111,7 +113,7 @@ class Backtest:
         return replace(self, truth=self.truth.iloc[rows], forecasts=forecasts)
 
     def _resampled(self, draws: int) -> dict[str, pd.DataFrame]:
-        """For each contender, metrics by weighting: the rows as they are, then each draw of students."""
+        """Return each contender's metrics by weighting: first the rows as they are, then each draw of students."""
         student, students = pd.factorize(self.truth["student"], sort=True)
         random, at_once = np.random.default_rng(0), max(_WEIGHTS_AT_ONCE // len(student), 1)
         parts: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in self.forecasts}
@@ -133,14 +135,14 @@ class Backtest:
 
 
 def mcnemar(wins: int, losses: int) -> float:
-    """The exact two-sided p-value that two classifiers are equally often right."""
+    """Return the exact two-sided p-value that two classifiers are equally often right."""
     from scipy.stats import binom
 
     return min(1.0, 2 * float(binom.cdf(min(wins, losses), wins + losses, 0.5)))
 
 
 def _summarise(drawn: np.ndarray) -> np.ndarray:
-    """[metrics, 1 + draws] to each metric's (value, low, high)."""
+    """Reduce an array of [metrics, 1 + draws] to each metric's (value, low, high)."""
     bounds = np.full((2, len(drawn)), np.nan)
     if drawn.shape[1] > 1 and len(drawn):
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # A metric that no draw defines.

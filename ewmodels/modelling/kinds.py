@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ewmodels.runs.run import Run
 
 KINDS = ("risk", "grades")
-"""In the order in which a night scores them. Each is a package whose `kind.py` defines `KIND`."""
+"""The kinds, in the order in which a night scores them. Each is a package whose `kind.py` defines `KIND`."""
 
 
 class ModelKind(ABC):

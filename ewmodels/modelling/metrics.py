@@ -1,4 +1,4 @@
-"""Every measure, computed for many weightings of the rows at once: that is what makes the bootstrap fast.
+"""Computes every measure for many weightings of the rows at once: that is what makes the bootstrap fast.
 
 `weights` is [weightings, rows] and each result is [weightings], NaN where a weighting leaves it undefined.
 """
@@ -36,7 +36,7 @@ NEED_PASSES = {"auc", "macro_f1", "precision_pass", "recall_pass"}
 
 
 def measure(truth: pd.DataFrame, forecast: pd.DataFrame, weights: np.ndarray, capacity: float) -> dict[str, np.ndarray]:
-    """The measures that the forecast's columns allow; see `Backtest` for those."""
+    """Compute the measures that the forecast's columns allow. `Backtest` describes those columns."""
     failed = truth["failed"].to_numpy(bool)
     found: dict[str, np.ndarray] = {}
     with np.errstate(divide="ignore", invalid="ignore"):
@@ -51,7 +51,7 @@ def measure(truth: pd.DataFrame, forecast: pd.DataFrame, weights: np.ndarray, ca
 
 
 def risk_order(forecast: pd.DataFrame) -> np.ndarray:
-    """What ranks the rows: higher is more likely to fail."""
+    """Return the values that rank the rows: higher is more likely to fail."""
     return forecast["score" if "score" in forecast else "probability"].to_numpy(float)
 
 

@@ -1,4 +1,4 @@
-"""Model versions in the warehouse: JSON and safetensors, never pickles."""
+"""Stores model versions in the warehouse, as JSON and safetensors, never as pickles."""
 
 import hashlib
 import json
@@ -29,7 +29,7 @@ class ModelVersion:
 
     @property
     def standing(self) -> str:
-        """Of a version that has just been saved."""
+        """A sentence that says whether this version, which has just been saved, is live."""
         name = self.model_version
         if not self.promoted_at:
             return f"{name} stays a candidate; `ew models promote {name}` would put it live regardless."
@@ -38,14 +38,14 @@ class ModelVersion:
 
 
 def versions(warehouse: Warehouse, kind: str | None = None) -> list[ModelVersion]:
-    """Oldest first."""
+    """Return the stored versions of one kind, or of all kinds, oldest first."""
     rows = warehouse.read(MODELS).toArrow().to_pylist() if warehouse.count(MODELS) else []
     found = [ModelVersion(**row) for row in rows if kind in (None, row["kind"])]
     return sorted(found, key=lambda version: version.trained_at)
 
 
 def live(candidates: Sequence[ModelVersion], as_of: date = date.max) -> ModelVersion | None:
-    """The most recently promoted model that had learned nothing from `as_of` or later."""
+    """Return the most recently promoted model that had learned nothing from `as_of` or later."""
     usable = [(v.promoted_at, n) for n, v in enumerate(candidates) if v.promoted_at and v.outcomes_through < as_of]
     return candidates[max(usable)[1]] if usable else None
 
@@ -82,7 +82,7 @@ def save(
 
 
 def load(warehouse: Warehouse, name: str) -> tuple[dict[str, Any], bytes]:
-    """The config and the safetensors bytes of a version."""
+    """Return the config and the safetensors bytes of a version."""
     row = warehouse.read(MODEL_FILES).where(F.col("model_version") == name).first()
     if row and row.format > MODEL_FORMAT:
         raise UserError(f"Model {name} has format {row.format}; this release reads {MODEL_FORMAT}. Upgrade ewmodels.")

@@ -67,7 +67,10 @@ def erase(run: Run, student_id: str, even_if_absent: bool) -> EraseResult:
 
 
 def _request(run: Run, earlier: ErasedStudents, student_id: str, tables: list[Table]) -> list[dict[str, Any]]:
-    """Records for the id, and for each name that an LMS's log has for the student. The id's own comes first."""
+    """Return erasure records for the id, and for each name that an LMS's log has for the student.
+
+    The id's own record comes first.
+    """
     # As data, not as a literal, the id stays out of query plans and so out of Spark's logs.
     ids = asked = run.spark.createDataFrame(pa.table({"id_kind": ["student_id"], "value": [student_id]}))
     for table in tables:
@@ -85,7 +88,7 @@ def _request(run: Run, earlier: ErasedStudents, student_id: str, tables: list[Ta
 
 
 def _count(run: Run, student: ErasedStudents, tables: list[Table]) -> dict[Table, int]:
-    """The tables that hold any of the student's rows. One Spark action."""
+    """Count the student's rows in each table that has any. It takes one Spark action."""
     parts = [
         run.warehouse.read(table).where(named).select(F.lit(place).alias("place"))
         for place, table in enumerate(tables)

@@ -30,11 +30,14 @@ class ErasedStudents:
         return keyed_hash(self.key, f"{kind}:{value}")
 
     def keep_out(self, rows: DataFrame) -> DataFrame:
-        """Without the rows that name an erased student."""
+        """Drop the rows that name an erased student."""
         return rows.where(f"NOT {named}") if (named := self.named_in(rows.columns)) else rows
 
     def named_in(self, columns: Sequence[str]) -> str | None:
-        """SQL that is true of a row naming an erased student, and never null. None if no such row could."""
+        """Return SQL that is true of a row naming an erased student, and never null.
+
+        Return None if no row with these columns could name one.
+        """
         tests = [self._is(kind, kind) for kind in ID_COLUMNS if kind in columns]
         if RAW_COLUMN in columns and (is_student := self._is("student_id", "trim(part)")):
             parts = ", ".join(f"split({RAW_COLUMN}, r'{pattern}')" for pattern in _SEPARATORS)
@@ -42,7 +45,7 @@ class ErasedStudents:
         return f"coalesce({' OR '.join(filter(None, tests))}, false)" if any(tests) else None
 
     def bucket(self, value: str) -> str:
-        """SQL for a hash that costs a small fraction of the HMAC, and rules out nearly every other id."""
+        """Return SQL for a hash that costs a small fraction of the HMAC, and rules out nearly every other id."""
         return f"int(xxhash64('{keyed_hash(self.key, 'bucket')[:16]}', string({value})) & 65535)"
 
     def _is(self, kind: str, value: str) -> str | None:
@@ -57,7 +60,10 @@ class ErasedStudents:
 
 
 def erased_students(run: Run, erasing: bool = False) -> ErasedStudents:
-    """Refuses to go on without the key that earlier erasures used, since they could not be honoured."""
+    """Load the record of erased students.
+
+    Refuse to go on without the key that earlier erasures used, since they could not be honoured.
+    """
     records = run.warehouse.read(ERASURES).toArrow().to_pylist() if run.warehouse.count(ERASURES) else []
     if not records and not erasing:
         return ErasedStudents()

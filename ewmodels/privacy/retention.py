@@ -16,7 +16,10 @@ from ewmodels.warehouse.declaration import Table, all_tables
 
 
 def apply_retention(run: Run, dry_run: bool) -> int:
-    """Returns the rows deleted. Days count back from the newest night, so a stalled site keeps its last nights."""
+    """Delete the rows that are past retention, and return how many there were.
+
+    Days count back from the newest night, so a stalled site keeps its last nights.
+    """
     warehouse, keep = run.warehouse, run.settings.retention
     if not (keep.event_days or keep.history_days):
         return 0
@@ -42,7 +45,10 @@ def _back(day: date, days: int) -> date:
 
 
 def _unless_standing(run: Run, old: Column, cut: date) -> Column:
-    """A forecast is made once for many nights, and serves until its term has ended."""
+    """Narrow the condition `old` to spare the forecasts that still stand.
+
+    A forecast is made once for many nights, and serves until its term has ended.
+    """
     open_terms = run.warehouse.read(TERMS).where(F.col("end_date") >= cut)
     made = run.warehouse.read(GRADE_FORECAST).where(F.col("as_of") <= cut).join(open_terms, "term_id", "left_semi")
     for term_id, as_of in made.groupBy("term_id").agg(F.max("as_of")).collect():

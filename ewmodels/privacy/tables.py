@@ -1,12 +1,12 @@
-"""The record of erasures."""
+"""Declares the table that records erasures."""
 
 from ewmodels.runs.tables import RUN_ID
 from ewmodels.warehouse.declaration import Column, Table
 
 ID_COLUMNS = ("student_id", "lms_user")
-"""A column of one of these names, in any table, names a student."""
+"""The names of the columns that name a student, in any table."""
 RAW_COLUMN = "record"
-"""A column of this name holds a source's row as text, which may name a student anywhere."""
+"""The name of the column that holds a source's row as text, which may name a student anywhere."""
 
 ERASURES = Table(
     "erasures",

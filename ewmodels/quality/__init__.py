@@ -1,1 +1,1 @@
-"""Great Expectations suites and their runner."""
+"""Builds and runs the Great Expectations suites."""

@@ -1,4 +1,4 @@
-"""A suite is the structural checks of a table's declaration, plus the checks in its file under `expectations/`."""
+"""Builds a suite: the structural checks of a table's declaration, plus those in its file under `expectations/`."""
 
 import json
 from pathlib import Path
@@ -13,7 +13,7 @@ type Check = dict[str, Any]
 
 
 def suite_file(name: str, site_folder: Path) -> Path:
-    """A site's own `expectations/NAME.json` replaces the shipped one."""
+    """Return the file of a suite. A site's own `expectations/NAME.json` replaces the shipped one."""
     own = site_folder / "expectations" / f"{name}.json"
     return own if own.exists() else bundled("expectations") / f"{name}.json"
 

@@ -1,1 +1,1 @@
-"""Course risk: will this student fail this course?"""
+"""Scores course risk: the chance that a student will fail a course that they are taking."""

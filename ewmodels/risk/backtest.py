@@ -24,7 +24,7 @@ from ewmodels.risk.results import RiskResults
 from ewmodels.runs.run import Run
 
 WEEKLY_UNTIL_DAY = 112
-"""A longer course is then tested every fourth week."""
+"""The last day of a course that is tested weekly. A longer course is then tested every fourth week."""
 MOST_TEST_ROWS = 300_000
 USUAL_CAPACITY = 0.1
 
@@ -74,7 +74,7 @@ def forward_split(run: Run, test_term: str, named: Sequence[str] | None) -> Spli
 
 
 def _few_enough(cuts: DataFrame) -> DataFrame:
-    """A sample of whole courses, the same ones every week."""
+    """Sample the cuts down to about `MOST_TEST_ROWS` rows. It keeps whole courses, the same ones every week."""
     share = MOST_TEST_ROWS / (cuts.agg(F.sum("class_size")).collect()[0][0] or 1)
     return cuts.where(F.pmod("course", F.lit(1000)) < 1000 * share)
 

@@ -1,4 +1,4 @@
-"""The risk backtest as a model card, and as a few lines of text."""
+"""Presents the risk backtest as a model card, and as a few lines of text."""
 
 import pandas as pd
 

@@ -1,4 +1,4 @@
-"""CR-NODE and its baselines, each giving a forecast in the form that the backtest harness measures."""
+"""Wraps CR-NODE and its baselines, so that each gives a forecast in the form that the backtest harness measures."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -61,7 +61,10 @@ class RiskContenders:
         return forecast_by_model(self.model, test)
 
     def _baseline(self, estimator: Any, train: LabelledExamples, test: LabelledExamples) -> pd.DataFrame:
-        """On CR-NODE's inputs, fit rows and validation rows, and calibrated and thresholded in the same way."""
+        """Fit a baseline estimator, and forecast the test rows with it.
+
+        It uses CR-NODE's inputs, fit rows and validation rows, and is calibrated and thresholded in the same way.
+        """
         validating = training.held_out(train.column("student"), training.VALIDATION_SHARE, self.settings.seed)
         fit, validation = train.where(~validating), train.where(validating)
         scaling = Scaling.fit(fit.rows, self.settings.inputs)
@@ -74,7 +77,7 @@ class RiskContenders:
 
 
 def _flat(rows: RiskRows, scaling: Scaling) -> np.ndarray:
-    """The static inputs, and the mean over the sequence of each of its six values."""
+    """Return the static inputs, and the mean over the sequence of each of its six values."""
     values, mask = scaling.sequence(rows)
     means = (mask[:, None, :] @ values)[:, 0] / mask.sum(1, keepdim=True).clamp(min=1)
     return np.hstack([scaling.static(rows).numpy(), means.numpy()])

@@ -1,4 +1,4 @@
-"""Exact Shapley values over the factors, from the risk of every mix of a student and the typical classmate."""
+"""Computes exact Shapley values over the factors, from the risk of every mix of a student and the typical classmate."""
 
 from typing import Protocol
 
@@ -21,18 +21,21 @@ ROWS_AT_ONCE = 4096
 
 class Scorer(Protocol):
     def coalition_risks(self, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> np.ndarray:
-        """Rows by `COALITIONS`. Row n's typical classmate is row `classes[n]` of `typical`."""
+        """Return the risk of each mix, as rows by `COALITIONS`.
+
+        Row n's typical classmate is row `classes[n]` of `typical`.
+        """
 
     def scorable(self, rows: RiskRows) -> np.ndarray: ...
 
 
 def membership(names: list[str]) -> np.ndarray:
-    """Inputs by factors: 1 where the input belongs to the factor."""
+    """Return a matrix of inputs by factors, with 1 where the input belongs to the factor."""
     return np.array([[BY_NAME[name].factor == factor for factor in FACTORS] for name in names], np.float32)
 
 
 def explain(scorer: Scorer, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> pd.DataFrame:
-    """`OUTPUTS` and `scorable` for each row."""
+    """Score and explain each row, and return its `OUTPUTS` and `scorable`."""
     values = np.empty((len(own), len(OUTPUTS)))
     for start in range(0, len(own), ROWS_AT_ONCE):
         part = slice(start, start + ROWS_AT_ONCE)

@@ -24,7 +24,10 @@ from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import ensure_partitions, materialize
 
 ROWS_A_PARTITION = 12_000
-"""Hash joins and gathered sequences cannot spill to disk, so partitions must multiply as enrolments do."""
+"""The rows in one partition.
+
+Hash joins and gathered sequences cannot spill to disk, so partitions must multiply as enrolments do.
+"""
 
 
 class RiskData(AcademicRecords):
@@ -55,10 +58,11 @@ class RiskData(AcademicRecords):
         return materialize(outcomes.labels(self.outcomes(as_of), as_of))
 
     def sized(self, cuts: DataFrame) -> DataFrame:
+        """Add each class's size to the cuts, and materialize them."""
         return materialize(class_sizes(self.enrollments, cuts, self.run.settings.zone))
 
     def features(self, cuts: DataFrame) -> Features:
-        """The validated features at `sized` cuts."""
+        """Compute and validate the features at these cuts, which come from `sized`."""
         extent = cuts.agg(F.min("start_date"), F.max("as_of"), F.collect_set("term_id"), F.sum("class_size"))
         ((start, last, terms, rows),) = extent.collect()
         if last is None:

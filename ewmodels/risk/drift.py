@@ -16,11 +16,11 @@ from ewmodels.runs.run import Run
 INPUTS = ("missing_share", "lead_days", "current_score", "views_14d", "days_silent", "active_days_14d", "earlier_grade")
 WATCHED = ("risk", *INPUTS)
 WARN_AT = 1.0
-"""In standard deviations of the training rows."""
+"""The shift at which a night warns, in standard deviations of the training rows."""
 
 
 def reference(rows: RiskRows, risks: np.ndarray) -> dict[str, dict[str, list[float]]]:
-    """By week of the course, the mean and deviation of each watched value: stored with the model."""
+    """Return the mean and deviation of each watched value, by week of the course. They are stored with the model."""
     values = pd.DataFrame({"risk": risks, **{name: rows.column(name) for name in INPUTS}}).astype(float)
     return {
         str(week): {name: [part[name].mean(), part[name].std()] for name in WATCHED if part[name].std() > 0}

@@ -1,4 +1,4 @@
-"""Enrolments as of past dates, with how they ended."""
+"""Holds the examples that models learn from: enrolments as of past dates, with how they ended."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -14,7 +14,11 @@ FEWEST_TO_LEARN_FROM = 8
 @dataclass(frozen=True)
 class LabelledExamples:
     about: pd.DataFrame
-    """`student`, `enrollment`, `course_id`, `term_id`, `as_of`, `day`, `failed`, `known_on`, `classmate`."""
+    """The facts about each row.
+
+    The columns are `student`, `enrollment`, `course_id`, `term_id`, `as_of`, `day`, `failed`, `known_on` and
+    `classmate`.
+    """
     rows: RiskRows
     typical: RiskRows
     """Each class's typical classmate, by `classmate`."""
@@ -28,5 +32,6 @@ class LabelledExamples:
 
     @property
     def teachable(self) -> bool:
+        """Whether enough enrolments passed, and enough failed, to learn from."""
         outcomes = self.about.drop_duplicates("enrollment")["failed"]
         return min(outcomes.sum(), (~outcomes).sum()) >= FEWEST_TO_LEARN_FROM

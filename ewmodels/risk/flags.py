@@ -1,4 +1,4 @@
-"""Bands and flags, steadied by the scores of the last seven nights.
+"""Sets bands and flags, steadied by the scores of the last seven nights.
 
 Steadying reads scores, never earlier flags, so a backfill in one pass equals the same nights run one by one.
 """
@@ -10,13 +10,13 @@ from ewmodels.risk.rule import SILENT_DAYS
 
 NIGHTS = 7
 HOLD_SHARE = 0.8
-"""A flag holds while the risk stays above this share of the threshold."""
+"""The share of the threshold above which the risk must stay for a flag to remain."""
 _KEY = ["as_of", "student_id", "course_id"]
 _SCORE = [*_KEY, "risk", "flag_threshold", "model_version"]
 
 
 def gone_quiet() -> Column:
-    """The rule's inactivity flag, which stands in for the clicks that a model never learned from."""
+    """Return the rule's inactivity flag, which stands in for the clicks that a model never learned from."""
     quiet = F.col("days_silent") - F.col("norm_days_silent") >= SILENT_DAYS
     return ~F.col("knows_clicks") & F.coalesce(quiet, F.lit(False))
 
@@ -59,5 +59,5 @@ def flagged(scores: DataFrame, published: DataFrame, capacity: float | None) -> 
 
 
 def _within(capacity: float, priority: Column) -> Column:
-    """The top share of each night. Rows that tie at its edge are all left out."""
+    """Return whether a row is in the top `capacity` share of its night. Rows that tie at the edge are all left out."""
     return priority.isNotNull() & (F.cume_dist().over(Window.partitionBy("as_of").orderBy(priority.desc())) <= capacity)

@@ -1,4 +1,4 @@
-"""Every static input of course risk, named once. `features/` computes them under these names."""
+"""Names every static input of course risk once. `risk.features` computes them under these names."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,10 @@ SEQUENCE_FACTOR = "activity"
 class Input:
     name: str
     factor: str | None
-    """None for the course's own circumstances, which classmates share and which so belong to `base_risk`."""
+    """The input's factor.
+
+    It is None for the course's own circumstances, which classmates share and which so belong to `base_risk`.
+    """
     description: str
     ranked: bool = False
     """Whether the student's rank in the course is an input too."""
@@ -104,4 +107,4 @@ SEQUENCE_FIELDS = {
     "score": (0, 16),
 }
 SCORE_STEPS = 100
-"""A sequence holds scores in hundredths of a percent."""
+"""The steps in one percent: a sequence holds scores in hundredths of a percent."""

@@ -1,4 +1,4 @@
-"""Finished enrolments as of past cuts, with how they ended: what training and backtests collect on the driver."""
+"""Collects on the driver, for training and backtests, finished enrolments as of past cuts and how they ended."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -24,7 +24,7 @@ FEWEST_JUDGED = 30
 
 
 def finished_terms(data: RiskData, labels: DataFrame) -> pd.DataFrame:
-    """The terms with labels, oldest first: `start`, `end`, `enrollments`, `fail_rate`, `known_on`."""
+    """Return the terms with labels, oldest first: `start`, `end`, `enrollments`, `fail_rate`, `known_on`."""
     terms = labels.join(data.calendar.select("course_id", "start_date", "end_date"), "course_id", "inner").groupBy(
         "term_id"
     )
@@ -39,7 +39,7 @@ def finished_terms(data: RiskData, labels: DataFrame) -> pd.DataFrame:
 
 
 def choose_terms(finished: pd.DataFrame, named: Sequence[str] | None, as_of: date, settings: RiskSettings) -> list[str]:
-    """Print each term's fail rate, and refuse a term that is unfinished or implausible."""
+    """Return the terms to use, and log each one's fail rate. Refuse a term that is unfinished or implausible."""
     if missing := [term for term in named or [] if term not in finished.index]:
         known = ", ".join(finished.index) or "none"
         raise UserError(f"{', '.join(missing)} had no finished, graded course by {as_of}. Terms that had: {known}.")
@@ -83,7 +83,7 @@ def labelled_courses(data: RiskData, labels: DataFrame, terms: Sequence[str]) ->
 
 
 def collect(data: RiskData, cuts: DataFrame, labels: DataFrame) -> LabelledExamples:
-    """`cuts` are sized, and few enough for the driver."""
+    """Collect the labelled examples at these cuts on the driver. `cuts` must be sized, and few enough to fit there."""
     with step("building and checking features"):
         found = data.features(cuts)
         table = (

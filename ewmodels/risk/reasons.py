@@ -61,7 +61,7 @@ def _with_measures(rows: DataFrame) -> DataFrame:
 
 
 def _choice(factor: str) -> Column:
-    """The position in `WORDINGS` of the factor's first one that points the way its contribution does.
+    """Return the position in `WORDINGS` of the factor's first wording that points the way its contribution does.
 
     Where none does and the factor matters, the factor's first is chosen with `len(WORDINGS)` added, which marks it as
     part of a wider pattern: alone, it would read as a reason for the opposite.
@@ -102,7 +102,7 @@ def _words(choice: Column) -> Column:
 
 
 def _amount(value: Column, unit: Column) -> Column:
-    """Empty if the value is unknown."""
+    """Format a value in its unit. The result is empty if the value is unknown."""
     days = F.abs(value)
     span = F.when(days < 1.99, F.concat(_whole(days * 24), F.lit(" h"))).otherwise(
         F.concat(_whole(days), F.lit(" days"))
@@ -120,5 +120,5 @@ def _whole(number: Column) -> Column:
 
 
 def _texts(texts: Iterable[str]) -> Column:
-    """A constant array, in one call to the JVM."""
+    """Build a constant array of texts, in one call to the JVM."""
     return F.split(F.lit("|".join(texts)), r"\|")

@@ -1,4 +1,4 @@
-"""What a risk backtest found: week by week, in depth on one day, and for each audited group."""
+"""Measures a risk backtest: week by week, in depth on one day, and for each audited group."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -15,7 +15,10 @@ from ewmodels.risk.shap_values import MEASURES, explanation
 FOCUS_DAY = 28
 DRAWS = 200
 MOST_GROUPS = 30
-"""A column with more values than this, such as a name or an address, describes people rather than groups."""
+"""The most values that an audit column may have.
+
+One with more, such as a name or an address, describes people rather than groups.
+"""
 AUDITED = ("miss_rate", "flag_rate", "mean_probability", "fail_rate", "ece", "auc")
 
 
@@ -29,7 +32,10 @@ class RiskResults:
     weekly: pd.DataFrame
     day: int
     on_day: Backtest
-    """One row an enrolment, so that its rows are as near independent as McNemar's test assumes."""
+    """The backtest on `day` alone.
+
+    It has one row an enrolment, so its rows are as near independent as McNemar's test assumes.
+    """
     compared: pd.DataFrame
     fairness: pd.DataFrame
     contributions: shap.Explanation
@@ -44,7 +50,7 @@ class RiskResults:
         terms: list[str],
         overlapping: list[str],
     ) -> Self:
-        """`audit` has a row for each student id and a column for each attribute."""
+        """Measure a finished backtest. `audit` has a row for each student id and a column for each attribute."""
         days = test.about["day"]
         day = int(days[(days - FOCUS_DAY).abs().idxmin()])
         on_day, rows = tested.where(days == day), test.where(days == day)
@@ -72,7 +78,7 @@ class RiskResults:
 
 
 def fairness(tested: Backtest, audit: pd.DataFrame) -> pd.DataFrame:
-    """Long rows for each group of each audit column, with `group_by` as `audit.COLUMN`."""
+    """Return long rows of metrics for each group of each audit column, with `group_by` as `audit.COLUMN`."""
     attributes = audit.reindex(tested.truth["student"]).add_prefix("audit.").set_axis(tested.truth.index)
     attributes = attributes.loc[:, attributes.nunique().between(1, MOST_GROUPS)]
     grouped = Backtest(tested.truth.join(attributes), tested.forecasts)

@@ -1,4 +1,4 @@
-"""A batch of enrolments as numpy arrays, straight from Arrow's buffers."""
+"""Holds a batch of enrolments as numpy arrays, straight from Arrow's buffers."""
 
 from dataclasses import dataclass
 from typing import Any, Self
@@ -12,14 +12,14 @@ from ewmodels.risk.inputs import VECTOR
 @dataclass(frozen=True)
 class RiskRows:
     inputs: np.ndarray
-    """Rows by `VECTOR`; NaN is unknown."""
+    """The static inputs, as rows by `VECTOR`. NaN is unknown."""
     entries: np.ndarray
     """Every row's packed sequence, end to end."""
     lengths: np.ndarray
 
     @classmethod
     def of(cls, inputs: Any, sequences: Any) -> Self:
-        """From two columns of arrays, in Arrow or pandas."""
+        """Build the rows from two columns of arrays, in Arrow or pandas."""
         inputs, sequences = _lists(inputs, pa.float32()), _lists(sequences, pa.int64())
         values = inputs.flatten().to_numpy(zero_copy_only=False).reshape(-1, len(VECTOR))
         return cls(values, sequences.flatten().to_numpy(), sequences.value_lengths().to_numpy())

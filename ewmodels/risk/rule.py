@@ -1,4 +1,4 @@
-"""The plain rule that scores until a model is live: missed work, silence and low scores, each beside the class.
+"""Defines the plain rule that scores until a model is live: missed work, silence and low scores, each beside the class.
 
 Its weights are set by judgement, so its risk orders students but is not a calibrated probability.
 """
@@ -14,7 +14,7 @@ BASE_LOGIT = -1.4
 TERMS = {"missing_share": (2.5, -1, 1), "days_silent": (0.14, -3, 21), "current_score": (-0.04, -50, 25)}
 THRESHOLDS = {"medium": 0.27, "high": 0.39}
 SILENT_DAYS = 7
-"""This many more days without activity than the typical classmate reach `high` by themselves."""
+"""How many more days without activity than the typical classmate reach `high` by themselves."""
 
 
 class Rule:

@@ -1,4 +1,4 @@
-"""The second stage: scores nights, and commits them to `course_risk` at once."""
+"""The score stage: scores nights, and commits them to `course_risk` at once."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
@@ -31,7 +31,7 @@ from ewmodels.runtime.frames import materialize
 from ewmodels.warehouse.store import conform
 
 ROWS_A_PASS = 1_000_000
-"""A backfill builds features for about this many enrolment-nights at a time."""
+"""About how many enrolment-nights a backfill builds features for at a time."""
 
 
 def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Scored]:
@@ -99,7 +99,10 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
 
 
 def _has_roster(run: Run) -> bool:
-    """A site with transcripts alone has forecasts and no course risk."""
+    """Return whether the site has a roster to score, and refuse one that is incomplete.
+
+    A site with transcripts alone has forecasts and no course risk.
+    """
     if not (
         empty := [t.name for t in (inputs.TERMS, inputs.COURSES, inputs.ENROLLMENTS) if not run.warehouse.count(t)]
     ):
@@ -112,7 +115,7 @@ def _has_roster(run: Run) -> bool:
 
 
 def _passes(run: Run, sizes: Mapping[date, int]) -> Iterator[tuple[StoredModel, list[date]]]:
-    """Groups of nights that share a model."""
+    """Yield each model with a group of nights that it scores in one pass."""
     versions = registry.versions(run.warehouse, "risk")
     by_model: dict[str | None, list[date]] = {}
     for night in sorted(sizes):

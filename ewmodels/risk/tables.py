@@ -1,4 +1,4 @@
-"""The published risk of failing a course, and its reasons."""
+"""Declares the tables of the published risk of failing a course, and its reasons."""
 
 from dataclasses import replace
 

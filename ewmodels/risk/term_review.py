@@ -1,4 +1,4 @@
-"""Once a term's outcomes are in, measures the scores that were published during it."""
+"""Measures the scores that were published during a term, once its outcomes are in."""
 
 from collections.abc import Collection
 from datetime import date, timedelta
@@ -16,7 +16,7 @@ from ewmodels.runs.run import Run
 MOST_ROWS = 300_000
 LEAST_GRADED = 0.9
 WAIT = timedelta(45)
-"""After this long, a term is reviewed with the outcomes it has."""
+"""How long after its end a term is reviewed with the outcomes it has, even if some are missing."""
 GIVE_UP = timedelta(365)
 
 

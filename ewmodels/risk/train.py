@@ -23,7 +23,7 @@ from ewmodels.settings.risk import RiskSettings
 
 GATE_SHARE = 0.25
 NOISE = 0.003
-"""Two seeds' AUCs differ by about this much, so a candidate this close to the live model is no worse."""
+"""About how much two seeds' AUCs differ. A candidate this close to the live model is no worse."""
 REFERENCE_ROWS = 40_000
 
 
@@ -69,7 +69,10 @@ def fit(examples: LabelledExamples, settings: RiskSettings, what: str) -> RiskMo
 
 
 def mean_auc_by_day(gate: Backtest) -> pd.Series:
-    """Advisers compare students on one night, so AUC is taken a day at a time, unless no day has enough rows."""
+    """Return each contender's AUC, averaged over the days of the course.
+
+    Advisers compare students on one night, so AUC is taken a day at a time, unless no day has enough rows.
+    """
     daily = gate.metrics("day", draws=0).query("metric == 'auc'").dropna(subset="value")
     aucs = daily if len(daily) else gate.metrics(draws=0).query("metric == 'auc'")
     weighted = (aucs["value"] * aucs["row_count"]).groupby(aucs["contender"]).sum(min_count=1)

@@ -36,7 +36,7 @@ class StoredModel:
 
 
 _loaded: dict[str | None, Scorer] = {None: rule.Rule()}
-"""Spark reuses its Python workers, so each loads a model once."""
+"""The scorers that this process has loaded. Spark reuses its Python workers, so each loads a model once."""
 
 
 def _scorer(model: StoredModel) -> Scorer:
@@ -52,7 +52,7 @@ def _scorer(model: StoredModel) -> Scorer:
 
 
 def scored(rows: DataFrame, model: StoredModel) -> DataFrame:
-    """From `explained_rows`: adds `OUTPUTS`, the method, the model's thresholds and the class's norms."""
+    """Score `explained_rows`, adding `OUTPUTS`, the method, the model's thresholds and the class's norms."""
 
     @F.pandas_udf(", ".join(f"{name} double" for name in OUTPUTS) + ", scorable boolean")  # type: ignore[call-overload]
     def score(batches: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:

@@ -1,4 +1,4 @@
-"""The words for each input that can stand for its factor in a reason. They describe, and claim no cause."""
+"""Gives the words for each input that can stand for its factor in a reason. They describe, and claim no cause."""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -8,7 +8,7 @@ from typing import Literal
 class Wording:
     name: str
     label: str
-    """For "LABEL unknown"."""
+    """The input's name in the phrase "LABEL unknown"."""
     sentence: str
     unit: str
     """A noun to count, `%`, `share` (0-1, shown as a percentage), `early` (days early or late), or nothing."""
@@ -58,4 +58,4 @@ PATTERNS = {
     "contact": "pattern of messages",
     "history": "earlier record as a whole",
 }
-"""Opens a reason when no single wording points the way that its factor does."""
+"""The words that open a reason when no single wording points the way that its factor does."""

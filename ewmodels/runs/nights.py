@@ -10,7 +10,10 @@ from ewmodels.runs.tables import RUNS
 
 
 def newest_night(run: Run, published: Iterable[date]) -> date | None:
-    """A night between terms has no rows in `course_risk`, so only `runs` remembers it."""
+    """Return the newest night that has been scored, if any has.
+
+    A night between terms has no rows in `course_risk`, so only `runs` remembers it.
+    """
     nights = list(published)
     if run.warehouse.count(RUNS):
         scoring = run.warehouse.read(RUNS).where("status = 'succeeded' and command in ('run', 'score')")

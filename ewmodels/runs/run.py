@@ -1,4 +1,4 @@
-"""One writing command or job: its lock, Spark session, checks and row in `runs`."""
+"""Opens one writing command or job, with its lock, Spark session, checks and row in `runs`."""
 
 import secrets
 import threading

@@ -1,1 +1,1 @@
-"""What people and BI tools read: derived tables, the PostgreSQL copy, snapshots, reports and status."""
+"""Makes what people and BI tools read: derived tables, the PostgreSQL copy, snapshots, reports and status."""

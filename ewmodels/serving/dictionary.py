@@ -1,4 +1,7 @@
-"""The data dictionary, from the table declarations: `python -m ewmodels.serving.dictionary > docs/tables.md`."""
+"""Writes the data dictionary from the table declarations.
+
+Run `python -m ewmodels.serving.dictionary > docs/tables.md`.
+"""
 
 from ewmodels.academic.tables import INPUT_TABLES
 from ewmodels.serving.snapshot_tables import SNAPSHOT_REGISTER, TERM_SNAPSHOTS

@@ -1,4 +1,4 @@
-"""The queries that list a site's models and snapshots."""
+"""Holds the queries that list a site's models and snapshots."""
 
 MODELS = """
 select model_version,

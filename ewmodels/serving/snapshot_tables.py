@@ -1,4 +1,4 @@
-"""Term snapshots: copied rows, which nothing but an erasure ever changes."""
+"""Declares the tables of term snapshots, whose copied rows nothing but an erasure ever changes."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Which forecast stood on a night. One is made when its inputs change, and serves until the next."""
+"""Finds which forecast stood on a night. A forecast is made when its inputs change, and serves until the next."""
 
 from datetime import date
 from typing import NamedTuple
@@ -29,11 +29,11 @@ class StandingForecasts:
             self._starts = {row[0]: row[1] for row in warehouse.read(TERMS).select("term_id", "start_date").collect()}
 
     def standing(self, night: date) -> dict[str, ForecastVersion]:
-        """By term."""
+        """Return the latest forecast made on or before the night, by term."""
         return {made.term_id: made for made in self._made if made.as_of <= night}
 
     def coming(self, night: date) -> list[ForecastVersion]:
-        """Of the next term that has one, and of any that starts on the same day."""
+        """Return the standing forecast of the next term that has one, and of any term that starts on the same day."""
         standing = self.standing(night)
         ahead = {term: start for term in standing if (start := self._starts.get(term, date.min)) >= night}
         return [standing[term] for term in sorted(ahead) if ahead[term] == min(ahead.values())]
@@ -45,7 +45,7 @@ class StandingForecasts:
         return self._warehouse.read(GRADE_FORECAST).where(wanted)
 
     def serving(self, nights: list[date]) -> DataFrame:
-        """The coming term's forecast for each night, with the night as its `as_of`."""
+        """Return the coming term's forecast for each night, with the night as its `as_of`."""
         pairs = [(night, made) for night in nights for made in self.coming(night)]
         rows = self.rows(sorted({made for _, made in pairs}))
         if not pairs:

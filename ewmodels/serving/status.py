@@ -1,4 +1,4 @@
-"""How fresh the published tables are, and what last went wrong. Starts no JVM and takes no lock."""
+"""Reports how fresh the published tables are, and what last went wrong. Starts no JVM and takes no lock."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -60,7 +60,7 @@ class Status:
 
 
 def night_due(settings: Settings, now: datetime) -> date:
-    """The latest night that should have been published by the local time `now`."""
+    """Return the latest night that should have been published by the local time `now`."""
     return now.date() - timedelta(now.time() < settings.nights.due_by)
 
 

@@ -1,4 +1,4 @@
-"""What BI tools read besides the scores: students, summaries, outcomes and dimensions."""
+"""Declares what BI tools read besides the scores: students, summaries, outcomes and dimensions."""
 
 from dataclasses import replace
 

@@ -1,1 +1,1 @@
-"""The contents of `ew.toml`, one module a section."""
+"""Defines the contents of `ew.toml`, with one module a section."""

@@ -1,4 +1,4 @@
-"""The institution's grading scale and codes: the `[grades]` section of the settings."""
+"""Defines the institution's grading scale and codes: the `[grades]` section of the settings."""
 
 from typing import Literal, Self
 
@@ -68,7 +68,7 @@ class GradeSettings(BaseModel):
         return self.min == 0 and 4 <= self.max < 4.4 and not self.lower_is_better
 
     def known_letters(self) -> dict[str, float]:
-        """Every letter and its number. Letters have a conventional value only on the two American scales."""
+        """Return every letter and its number. Letters have a conventional value only on the two American scales."""
         built_in: dict[str, float] = {}
         if self._grade_points:
             built_in = dict(zip(_LETTERS, _GRADE_POINTS, strict=True)) | {"A+": self.max}

@@ -1,4 +1,4 @@
-"""How the nights run unattended."""
+"""Defines the settings for how the nights run unattended."""
 
 from datetime import date, time
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""How course risk is learned, scored and flagged."""
+"""Defines the settings for how course risk is learned, scored and flagged."""
 
 from typing import Literal
 

@@ -1,4 +1,4 @@
-"""The site's secret, which lives outside the warehouse, and the keys made from it."""
+"""Reads the site's secret, which lives outside the warehouse, and derives keys from it."""
 
 import hmac
 import os
@@ -13,7 +13,10 @@ LEAST_LENGTH = 32
 
 
 def key_for(settings: Settings, purpose: str, create: bool) -> bytes | None:
-    """A key of its own for each purpose, so that no pseudonym can be matched to an erasure record."""
+    """Derive the key for one purpose, or return None if there is no secret and `create` is false.
+
+    Each purpose has its own key, so that no pseudonym can be matched to an erasure record.
+    """
     file = settings.privacy.key_file
     where, secret = f"${KEY_VARIABLE}", os.environ.get(KEY_VARIABLE)
     if not secret:

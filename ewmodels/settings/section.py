@@ -1,4 +1,4 @@
-"""The base of every table in `ew.toml`."""
+"""Defines the base class of every table in `ew.toml`."""
 
 from pathlib import Path
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The PostgreSQL copy, term snapshots, privacy and retention."""
+"""Defines the settings for the PostgreSQL copy, term snapshots, privacy and retention."""
 
 from datetime import date
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""All the settings of one site, and the file they are read from."""
+"""Defines all the settings of one site, and reads them from its file."""
 
 import difflib
 import os
@@ -66,7 +66,7 @@ class Settings(Section):
 
     @property
     def zone(self) -> str:
-        """A site with transcripts alone has only dates, for which any zone will do."""
+        """The site's time zone, or UTC. A site with transcripts alone has only dates, for which any zone will do."""
         return self.timezone or "UTC"
 
     def report_file(self, name: str) -> Path:
@@ -76,7 +76,10 @@ class Settings(Section):
         return datetime.now(ZoneInfo(self.zone)).date()
 
     def refuse_future(self, day: date) -> None:
-        """A mistyped year would otherwise stand as the newest night, forecast or training for years."""
+        """Refuse a day after today.
+
+        A mistyped year would otherwise stand as the newest night, forecast or training for years.
+        """
         if day > (today := self.today()):
             raise UserError(f"{day} has not begun in {self.zone}, where it is {today}. Give a date up to today.")
 

@@ -1,4 +1,4 @@
-"""Where the data comes from, and how strictly it is read."""
+"""Defines the settings for where the data comes from, and how strictly it is read."""
 
 import codecs
 import re
@@ -15,7 +15,10 @@ ADDRESS = r"jdbc:|postgres(ql)?://|catalog://"
 
 
 def _regular_expression(pattern: str) -> str:
-    """Patterns run in Java, which names a group `(?<term>...)`; Python's `(?P<term>...)` is accepted too."""
+    """Check a pattern, and return it in Python's syntax.
+
+    Patterns run in Java, which names a group `(?<term>...)`; Python's `(?P<term>...)` is accepted too.
+    """
     try:
         re.compile(pattern := re.sub(r"\(\?<(?=\w)", "(?P<", pattern))
     except re.error as error:

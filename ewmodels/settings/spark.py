@@ -1,4 +1,4 @@
-"""How Spark is started."""
+"""Defines the settings for how Spark is started."""
 
 from pydantic import Field
 

@@ -13,7 +13,10 @@ from ewmodels.settings.sources import SOURCE_KINDS
 
 
 def render(values: dict[str, Any]) -> str:
-    """The given values as live lines, and every other setting commented out with its default."""
+    """Return the text of an `ew.toml`: the given values as live lines, and every other setting commented out.
+
+    A commented line shows the default.
+    """
     lines = ["# Settings of this ewmodels site. A commented line shows the default.", *_section(Settings, values)]
     for name, source in values.get("sources", {}).items():
         lines += ["", f"[sources.{name}]", *_section(SOURCE_KINDS[source["kind"]], source)]

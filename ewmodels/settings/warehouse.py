@@ -1,4 +1,4 @@
-"""Where the tables live."""
+"""Defines the settings for where the tables live."""
 
 import re
 from collections.abc import Iterator
@@ -62,7 +62,7 @@ class WarehouseSettings(Section):
 
 
 def _flattened(values: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
-    """TOML reads an unquoted `s3.endpoint` as a nested table."""
+    """Yield nested values under dotted keys, because TOML reads an unquoted `s3.endpoint` as a nested table."""
     for key, value in values.items():
         if isinstance(value, dict):
             yield from _flattened(value, f"{prefix}{key}.")

@@ -1,4 +1,4 @@
-"""A seeded, simulated college. It proves plumbing and speed, never accuracy."""
+"""Simulates a college from a seed. It proves plumbing and speed, never accuracy."""
 
 from ewmodels.simulator.calendar import TIMEZONE
 from ewmodels.simulator.college import College, simulate

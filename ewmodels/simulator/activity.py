@@ -1,4 +1,4 @@
-"""One local day of clicks and messages."""
+"""Simulates one local day of clicks and messages."""
 
 import numpy as np
 
@@ -22,7 +22,7 @@ def day_of_activity(
     size: Size,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each event's enrolment, instant and position in KINDS, in time order."""
+    """Return each event's enrolment, instant and position in KINDS, in time order."""
     begins, ends = midnight(term.day(day)), midnight(term.day(day + 1))
     everyone = np.arange(len(enrollments.student))
     quiet = enrollments.quiet(everyone, begins)

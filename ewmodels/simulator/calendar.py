@@ -1,4 +1,4 @@
-"""Terms and local days. Instants are Unix seconds, with NaN for "never"."""
+"""Defines terms and local days. Instants are Unix seconds, with NaN for "never"."""
 
 from dataclasses import dataclass
 from datetime import date, datetime, time, timedelta
@@ -18,7 +18,10 @@ def midnight(day: date) -> int:
 
 
 def instants(seconds: np.ndarray) -> pa.Array:
-    """Whole seconds, because Moodle keeps no more and every export must tell the same story."""
+    """Convert Unix seconds to Arrow timestamps.
+
+    They are whole seconds, because Moodle keeps no more and every export must tell the same story.
+    """
     return pa.array(np.nan_to_num(seconds).astype(np.int64) * 1_000_000, INSTANT, mask=np.isnan(seconds))
 
 
@@ -34,7 +37,7 @@ class Term:
 
     @property
     def holiday(self) -> range:
-        """Wednesday to Sunday, in the week after the middle of term."""
+        """The days of the holiday: Wednesday to Sunday, in the week after the middle of term."""
         wednesday = (self.days // 14 + 1) * 7 + 2
         return range(wednesday, wednesday + 5)
 
@@ -42,13 +45,13 @@ class Term:
         return self.start + timedelta(days=number)
 
     def midnights(self, numbers: np.ndarray) -> np.ndarray:
-        """The instant at which each numbered day of the term begins."""
+        """Return the instant at which each numbered day of the term begins."""
         days, position = np.unique(numbers, return_inverse=True)
         return np.array([midnight(self.day(int(day))) for day in days], dtype=float)[position]
 
 
 def academic_terms(taught: int, weeks: int) -> list[Term]:
-    """Spring and fall terms up to a last taught fall, then the coming spring. Each spans a clock change."""
+    """Return the spring and fall terms up to a last taught fall, then the coming spring. Each spans a clock change."""
     terms = []
     for half in range(2 * LAST_FALL + 2 - taught, 2 * LAST_FALL + 3):
         year, fall = divmod(half, 2)

@@ -189,7 +189,7 @@ def _coursework(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
 
 
 def _inbox(sent: pd.DataFrame) -> Iterator[tuple[str, pd.DataFrame]]:
-    """Each message opens a conversation, and gets a reply that opens none."""
+    """Yield the tables of conversations. Each message opens a conversation, and gets a reply that opens none."""
     number, asked = pd.Series(sent.index + 1), sent.kind == "student_message"
     author, reader = sent.user.where(asked, sent.teacher), sent.teacher.where(asked, sent.user)
     yield (

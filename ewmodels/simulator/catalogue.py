@@ -1,4 +1,4 @@
-"""The course catalogue: departments, levels, prerequisites and how each course is run."""
+"""Simulates the course catalogue: departments, levels, prerequisites and how each course is run."""
 
 from dataclasses import dataclass
 
@@ -33,7 +33,7 @@ DEPARTMENTS = {
 
 @dataclass(frozen=True)
 class Catalogue:
-    """One entry a course code, ordered by department, then level."""
+    """The courses on offer, with one entry a course code, ordered by department, then level."""
 
     code: np.ndarray
     title: np.ndarray

@@ -48,7 +48,10 @@ class College:
         return self.terms[-1].day(self.size.today)
 
     def tables(self, before: date | None = None) -> dict[str, pa.Table]:
-        """Every input table but `events`, as known at 00:00 on `before`. By default every taught term has finished."""
+        """Return every input table but `events`, as known at 00:00 on `before`.
+
+        By default every taught term has finished.
+        """
         cut = midnight(before or self.coming.start)
         known = [taught for taught in self.taught if taught.enrollments.enrolled_at.min() < cut] or self.taught[:1]
         grades = [records.grades(taught, self.students, self.catalogue, cut) for taught in known]
@@ -66,7 +69,7 @@ class College:
         return tables
 
     def events(self, before: date | None = None, since: date | None = None) -> Iterator[tuple[date, pa.Table]]:
-        """Each local day's events, one row a view. A day is the same whichever range asks for it."""
+        """Yield each local day's events, one row a view. A day is the same whichever range asks for it."""
         student_ids = pa.array(self.students.student_id)
         for taught in self.taught:
             if taught.assignments is None:

@@ -1,4 +1,4 @@
-"""Assignments, and what each student did about them."""
+"""Simulates assignments, and what each student did about them."""
 
 from dataclasses import dataclass
 
@@ -27,7 +27,7 @@ class Assignments:
 
 @dataclass(frozen=True)
 class Submissions:
-    """Only work that left a trace: handed in, marked, excused or given an extension."""
+    """The work that left a trace: handed in, marked, excused or given an extension."""
 
     enrollment: np.ndarray
     assignment: np.ndarray
@@ -68,7 +68,7 @@ def set_assignments(
 def do_coursework(
     enrollments: Enrollments, assignments: Assignments, rng: np.random.Generator
 ) -> tuple[Submissions, np.ndarray]:
-    """The submissions, and each enrolment's final score with undone work counted as zero."""
+    """Return the submissions, and each enrolment's final score with undone work counted as zero."""
     first = np.searchsorted(assignments.course, enrollments.course)
     each = np.searchsorted(assignments.course, enrollments.course, side="right") - first
     enrollment = np.repeat(np.arange(len(each)), each)

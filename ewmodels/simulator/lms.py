@@ -1,4 +1,4 @@
-"""A college as any LMS holds it: under numeric ids, with one teacher a course."""
+"""Presents a college as any LMS holds it: under numeric ids, with one teacher a course."""
 
 from dataclasses import dataclass
 from datetime import date

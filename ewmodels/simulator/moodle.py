@@ -70,7 +70,10 @@ def _roster(known: Records) -> Iterator[Table]:
 
 
 def _gradebook(known: Records) -> Iterator[Table]:
-    """A weighted mean of categories, each a simple weighted mean of its items."""
+    """Yield the gradebook's tables.
+
+    A total is a weighted mean of categories, each a simple weighted mean of its items.
+    """
     groups, work, course = known.groups, known.assignments, known.courses.course
     yield (
         "grade_categories",
@@ -237,5 +240,8 @@ def _log(known: Records, events: pd.DataFrame) -> Table:
 
 
 def _unenrolled(rows: pd.DataFrame) -> pd.Series:
-    """Half of the leavers are unenrolled, which erases them; the rest are suspended."""
+    """Return which rows are of unenrolled students.
+
+    Half of the leavers are unenrolled, which erases them; the rest are suspended.
+    """
     return rows.dropped_at.notna() & (rows.user % 2 == 1)

@@ -1,4 +1,4 @@
-"""A simulated term as rows of the input tables, holding only what was known before the instant `cut`."""
+"""Turns a simulated term into rows of the input tables, with only what was known before the instant `cut`."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class TaughtTerm:
     first_assignment_id: int = 0
 
     def results(self, cut: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """When each enrolment was dropped, its final score, and when its outcome was posted."""
+        """Return when each enrolment was dropped, its final score, and when its outcome was posted."""
         dropped_at = _known(self.enrollments.dropped_at, cut)
         grades_due = midnight(self.term.day(self.term.days + 3)) + 12 * HOUR
         posted_at = _known(np.fmin(self.enrollments.dropped_at, grades_due), cut)
@@ -87,7 +87,7 @@ def enrollments(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut:
 
 
 def assignments(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
-    """With the `group` of each, which an LMS export needs and the input table has no place for."""
+    """Return the assignments, each with its `group`, which an LMS export needs and the input table has no place for."""
     rows = taught.assignments
     assert rows is not None
     return pa.table(

@@ -1,4 +1,4 @@
-"""Students, the courses they choose, and the hidden course of each enrolment."""
+"""Simulates students, the courses they choose, and the hidden causes of how each enrolment goes."""
 
 from dataclasses import dataclass
 
@@ -67,7 +67,10 @@ def choose_courses(
     size: Size,
     rng: np.random.Generator,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each student draws candidates and keeps the first few that are new to them and whose prerequisite is passed."""
+    """Choose each student's courses for a term.
+
+    Each student draws candidates, and keeps the first few that are new to them and whose prerequisite is passed.
+    """
     shape = (len(attending), CANDIDATES)
     own = rng.random(shape) < 0.5
     department = np.where(own, students.major[attending, None], rng.integers(size.departments, size=shape))
@@ -128,7 +131,7 @@ def enrol(
 
 
 def marks_without_coursework(enrollments: Enrollments, rng: np.random.Generator) -> np.ndarray:
-    """Final scores for a college that keeps only transcripts."""
+    """Return final scores for a college that keeps only transcripts."""
     gone = ~np.isnan(enrollments.quiet_at) & np.isnan(enrollments.back_at)
     skill = enrollments.mastery + 0.25 * enrollments.effort.mean(axis=1) + rng.normal(0, 0.4, len(gone))
     return 100 * share_correct(skill) * np.where(gone, rng.uniform(0.2, 0.9, len(gone)), 1)

@@ -1,4 +1,4 @@
-"""How big a college to simulate."""
+"""Defines how big a college to simulate."""
 
 from dataclasses import dataclass
 

@@ -1,1 +1,1 @@
-"""Table declarations, and the Iceberg warehouse that holds them."""
+"""Declares what a table is, and stores the tables in an Iceberg warehouse."""

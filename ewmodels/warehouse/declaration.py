@@ -1,4 +1,4 @@
-"""What a table is. Its schema, structural checks and dictionary entry all follow from one declaration."""
+"""Defines what a table is. Its schema, structural checks and dictionary entry all follow from one declaration."""
 
 import importlib
 from dataclasses import dataclass
@@ -25,7 +25,7 @@ class Column:
     end_of_day: bool = False
     """Whether a date with no time means the end of that local day, as for a deadline, rather than its start."""
     derived: bool = False
-    """In an input table: filled by ingest, never read from a source."""
+    """Whether a column of an input table is filled by ingest, and never read from a source."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""The interface through which a table's Parquet files are found with no JVM, whatever the table's format."""
+"""Defines the interface through which a table's Parquet files are found with no JVM, whatever the table's format."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -22,12 +22,12 @@ class TableFiles:
     """The files of a table's latest version."""
 
     identity: str
-    """Tells this table from every other, including a copy of it in another folder."""
+    """A text that tells this table from every other, including a copy of it in another folder."""
     files: list[DataFile]
     remote: Callable[[], Any] | None
-    """Opens the files as an Arrow dataset, if they are not on this machine."""
+    """A function that opens the files as an Arrow dataset, if they are not on this machine."""
 
 
 class FileFinder(Protocol):
     def find(self, table: Table) -> TableFiles | None:
-        """Return None if the table has not been created."""
+        """Return the table's files, or None if the table has not been created."""

@@ -15,7 +15,7 @@ from ewmodels.warehouse.declaration import Table, all_tables
 
 
 class Reader:
-    """Each table is seen as it stood when a query first named it."""
+    """A read-only connection to the warehouse. Each table is seen as it stood when a query first named it."""
 
     def __init__(self, settings: Settings) -> None:
         self._files = open_files(settings)

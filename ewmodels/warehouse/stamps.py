@@ -1,4 +1,4 @@
-"""A derived table's commit carries a stamp of what it was made from, so that the two can never disagree."""
+"""Stamps a derived table's commit with what it was made from, so that the two can never disagree."""
 
 import hashlib
 from collections.abc import Mapping
@@ -35,14 +35,14 @@ def digest(*values: object) -> str:
 
 
 def nights_stamp(published: Mapping[date, str], last: date | None = None) -> Stamp:
-    """Of a size that does not grow with the nights."""
+    """Return a stamp of the published nights and their runs. Its size does not grow with the nights."""
     last = last or max(published, default=date.min)
     earlier = sorted(night for night in published.items() if night[0] < last)
     return {"last": str(last), "last_run": published.get(last), "earlier": digest(earlier)}
 
 
 def first_change(stamp: Stamp, published: Mapping[date, str]) -> date | None:
-    """The night from which `published` may differ from what was stamped; None if it could be any."""
+    """Return the night from which `published` may differ from what was stamped, or None if it could be any."""
     if "last" not in stamp:
         return None
     last = date.fromisoformat(stamp["last"])

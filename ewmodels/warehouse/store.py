@@ -1,4 +1,4 @@
-"""The interface through which Spark reads and writes tables, whatever their format."""
+"""Defines the interface through which Spark reads and writes tables, whatever their format."""
 
 from abc import ABC, abstractmethod
 from collections import Counter

@@ -1,1 +1,1 @@
-"""A2GP: the grades of a coming term, from transcripts alone."""
+"""Implements A2GP, which forecasts the grades of a coming term from transcripts alone."""

@@ -1,4 +1,4 @@
-"""The plain forecast: the course's mean plus the student's shrunken offset.
+"""Makes the baseline forecast: the course's mean plus the student's shrunken offset.
 
 A2GP must beat it to go live, and it stands in while no model is live.
 """
@@ -27,7 +27,7 @@ class Baseline:
 
     @classmethod
     def fit(cls, past: Transcripts) -> Self:
-        """From the results in `past`, which must hold a grade."""
+        """Fit the baseline to the results in `past`, which must include a grade."""
         graded = past.where(past.graded)
         mean = float(graded.value.mean())
         effect = shrunken_mean(graded.course, graded.value - mean, len(graded.codes), _COURSE_PRIOR)
@@ -73,5 +73,5 @@ class Baseline:
 
 
 def _shortfall(predicted: np.ndarray, pass_mark: float) -> np.ndarray:
-    """In tenths of the scale, which is near to log-odds."""
+    """Return how far a forecast is below the pass mark, in tenths of the scale, which is near to log-odds."""
     return 10 * (pass_mark - predicted)

@@ -1,4 +1,4 @@
-"""Corrections to a forecast's median, interval and chance of failing."""
+"""Corrects a forecast's median, interval and chance of failing."""
 
 from dataclasses import dataclass, field
 from typing import Self
@@ -16,7 +16,7 @@ _TRUST = 0.5
 
 @dataclass(frozen=True)
 class Calibration:
-    """Learned from rows that the model never saw."""
+    """Corrections to the interval and the chance of failing, learned from rows that the model never saw."""
 
     slope: float = 1.0
     intercept: float = 0.0
@@ -25,7 +25,7 @@ class Calibration:
 
     @classmethod
     def fit(cls, rows: pd.DataFrame) -> Self:
-        """From uncalibrated forecasts beside what happened: `value` (NaN for pass/fail) and `failed`."""
+        """Fit the corrections to uncalibrated forecasts and what happened: `value` (NaN for pass/fail) and `failed`."""
         graded = rows[rows["value"].notna()]
         stretch = {
             str(history): _stretch_to_cover(group) ** _TRUST
@@ -73,7 +73,7 @@ class MedianCurve:
 
 
 def fit_logistic(score: np.ndarray, failed: np.ndarray) -> tuple[float, float]:
-    """Platt scaling: the slope and intercept that turn a score into log-odds."""
+    """Return the slope and intercept that turn a score into log-odds (Platt scaling)."""
     from sklearn.linear_model import LogisticRegression
 
     fitted = LogisticRegression().fit(score[:, None], failed)
@@ -81,7 +81,11 @@ def fit_logistic(score: np.ndarray, failed: np.ndarray) -> tuple[float, float]:
 
 
 def best_f1_threshold(probability: np.ndarray, failed: np.ndarray) -> float:
-    """One more flag raises F1 when its chance is above half the F1. That is steadier than the peak of a flat curve."""
+    """Return the chance of failing from which flagging gives the best F1.
+
+    One more flag raises F1 when its chance is above half the F1, so this is half the best F1. That is steadier than the
+    peak of a flat curve.
+    """
     caught = np.cumsum(failed[np.argsort(-probability, kind="stable")])
     return float(np.max(caught / (np.arange(1, len(failed) + 1) + failed.sum())))
 

@@ -1,4 +1,4 @@
-"""What earlier terms say of each course: its difficulty, the prior courses that bear on it, and its peers."""
+"""Learns from earlier terms each course's difficulty, the prior courses that bear on it, and its peers."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
@@ -32,7 +32,10 @@ type PriorCourses = Mapping[str, Sequence[str]]
 
 @dataclass(frozen=True)
 class Catalogue:
-    """Arrays have a row for each code and a last one for any course never seen."""
+    """What earlier terms say of each course.
+
+    Arrays have a row for each code and a last one for any course never seen.
+    """
 
     codes: list[str]
     mean: float
@@ -47,7 +50,7 @@ class Catalogue:
 
     @classmethod
     def fit(cls, past: Transcripts, prior_courses: PriorCourses) -> Self:
-        """From the results in `past`, which must hold a grade."""
+        """Fit the catalogue to the results in `past`, which must include a grade."""
         graded = past.where(past.graded)
         mean, deviation = float(graded.value.mean()), max(float(graded.value.std()), 0.01)
         effect, swings, ability = _joint_effects(graded, mean)
@@ -91,6 +94,7 @@ class Catalogue:
         )
 
     def rows(self, codes: np.ndarray) -> np.ndarray:
+        """Return the catalogue's row for each course code. A code never seen gets the last row."""
         found = pd.Index(self.codes).get_indexer(codes)
         return np.where(found < 0, len(self.codes), found)
 
@@ -98,7 +102,7 @@ class Catalogue:
         return self.traits[:, COURSE_TRAITS.index(name)]
 
     def easiness(self, cells: Transcripts) -> np.ndarray:
-        """Of each cell's offering; of its course alone for a term that came after training."""
+        """Return how easy each cell's offering was. For a term that came after training, only its course counts."""
         row = self.rows(cells.codes)[cells.course]
         # Terms are matched by date, since the calendar may have grown. Those that start together share a swing.
         same_start = self.term_starts[:, None] == cells.calendar.start
@@ -120,7 +124,7 @@ class Catalogue:
 def first_attempts(
     graded: Transcripts, course: np.ndarray, student: np.ndarray, term: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    """Equation 13: each student's first grade in the `wanted` courses [N, L], if it came before `term`."""
+    """Return each student's first grade in the `wanted` courses [N, L], if it came before `term` (equation 13)."""
     if not len(graded):
         return np.full(wanted.shape, np.nan)
     width = max(int(course.max()), int(wanted.max(initial=0))) + 1
@@ -133,7 +137,7 @@ def first_attempts(
 
 
 def peer_features(residuals: np.ndarray, outcome: np.ndarray | None) -> Tensor:
-    """A node: its standing in the prior courses, and for a reference peer how the course then went."""
+    """Return each graph node's features: its standing in the prior courses, and for a peer how the course then went."""
     taken = (~np.isnan(residuals)).sum(1)
     standing = np.nansum(residuals, axis=1) / (taken + STUDENT_PRIOR)
     known = np.full(len(taken), outcome is not None)
@@ -146,14 +150,17 @@ def _offering(cells: Transcripts) -> np.ndarray:
 
 
 def _evidence(cells: Transcripts) -> np.ndarray:
-    """What each cell says of its course. However large, one offering is one teacher and one exam; old ones fade."""
+    """Return the weight of each cell as evidence about its course.
+
+    However large, one offering is one teacher and one exam, and old offerings fade.
+    """
     offering, start = _offering(cells), cells.calendar.start
     recency = _YEARLY_DECAY ** ((start[cells.term.max()] - start) / 365)
     return recency[cells.term] * (_OFFERING_PRIOR / (_OFFERING_PRIOR + np.bincount(offering)))[offering]
 
 
 def _joint_effects(graded: Transcripts, mean: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Course, offering and student effects, fitted together.
+    """Fit the course, offering and student effects together.
 
     A plain mean calls a course easy if strong students take it, and a student weak if one exam was harsh.
     """
@@ -172,7 +179,7 @@ def _joint_effects(graded: Transcripts, mean: float) -> tuple[np.ndarray, np.nda
 
 
 def _traits(past: Transcripts, effect: np.ndarray, ability: np.ndarray, mean: float, deviation: float) -> np.ndarray:
-    """Each is 0 for a typical course, and of the order of 1 at most."""
+    """Return each course's `COURSE_TRAITS`. Each is 0 for a typical course, and of the order of 1 at most."""
     courses, weights = len(effect), _evidence(past)
 
     def above_typical(values: np.ndarray, among: np.ndarray, prior: float = _COURSE_PRIOR) -> np.ndarray:
@@ -197,7 +204,7 @@ def _traits(past: Transcripts, effect: np.ndarray, ability: np.ndarray, mean: fl
 
 
 def _recent_takers(graded: Transcripts) -> tuple[np.ndarray, np.ndarray]:
-    """Each course's latest takers that have an earlier grade, as (cell, place). A term's are shuffled."""
+    """Return each course's latest takers that have an earlier grade, as (cell, place). Each term's are shuffled."""
     first_term = graded.term[np.searchsorted(graded.student, np.arange(graded.students)).clip(max=len(graded) - 1)]
     cells = np.flatnonzero(graded.term > first_term[graded.student])
     cells = np.random.default_rng(0).permutation(cells)

@@ -1,4 +1,4 @@
-"""A trained model: forecasts for a term's registrations, and the form in which it is stored."""
+"""Forecasts a term's registrations with a trained model, and converts the model to and from its stored form."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
@@ -21,7 +21,7 @@ _STUDENTS_AT_ONCE = 1000
 
 
 class Forecasts(Protocol):
-    """What A2GP and the plain baseline both do."""
+    """The interface that A2GP and the plain baseline share."""
 
     @property
     def calibration(self) -> Calibration: ...
@@ -30,7 +30,7 @@ class Forecasts(Protocol):
 
 
 def forecast(model: Forecasts, transcripts: Transcripts, term: int, explain: bool = False) -> pd.DataFrame:
-    """A row for each registration of `term`, on 0-1, indexed by its cell. That term's results are never read."""
+    """Forecast each registration of `term`, on 0-1, indexed by its cell. That term's results are never read."""
     return model.calibration.apply(uncalibrated_forecast(model, transcripts, term, explain))
 
 
@@ -60,7 +60,10 @@ def method_names(name: str, new_student: np.ndarray, new_course: np.ndarray) -> 
 def largest_effects(
     coming: Transcripts, row: np.ndarray, course: np.ndarray, effect: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each row's courses with the largest effects (-1 for none), and those effects. A retake's attempts add up."""
+    """Return each row's courses with the largest effects (-1 for none), and those effects.
+
+    A retake's attempts add up.
+    """
     keys, of_cell = np.unique(row * len(coming.codes) + course, return_inverse=True)
     row, course = np.divmod(keys, len(coming.codes))
     effect = np.bincount(of_cell, effect, len(keys))
@@ -74,6 +77,7 @@ def largest_effects(
 
 
 def name_courses(coming: Transcripts, row: np.ndarray, course: np.ndarray, effect: np.ndarray) -> dict[str, np.ndarray]:
+    """Return the `prior_course_N` and `prior_effect_N` columns: the courses that moved each forecast most."""
     courses, effects = largest_effects(coming, row, course, effect)
     codes = np.append(coming.codes, np.array([None]))[courses]
     return {
@@ -128,14 +132,14 @@ class Forecaster:
 
     @torch.no_grad()
     def _without(self, inputs: Inputs, sources: Sources, course: np.ndarray) -> np.ndarray:
-        """Each row's forecast with one course taken out of its sums. Its peers and its term's load stay."""
+        """Return each row's forecast with one course taken out of its sums. Its peers and its term's load stay."""
         cells = torch.from_numpy(sources.course == course[sources.row])
         at = (torch.from_numpy(sources.row)[cells], torch.from_numpy(sources.semester)[cells])
         sums = inputs.sums.index_put(at, -sources.amounts[cells], accumulate=True)
         return self.curve(self.network(replace(inputs, sums=sums)).median.mean(0).double().numpy()).clip(0, 1)
 
     def state(self) -> tuple[dict, dict[str, Tensor]]:
-        """What JSON and safetensors store. Neither holds a student id."""
+        """Return the model's facts for JSON and its tensors for safetensors. Neither holds a student id."""
         catalogue, tensors = self.catalogue.state()
         shape = {name: getattr(self.network, name) for name in ("members", "hidden", "dropout", "noise")}
         weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}

@@ -1,4 +1,4 @@
-"""The network's inputs for a term's registrations: the one path that training and scoring share."""
+"""Builds the network's inputs for a term's registrations. Training and scoring share this one path."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
@@ -41,7 +41,7 @@ CONTEXT = (*COURSE_TRAITS, "load", "load_difficulty", "load_retakes", "time_away
 
 @dataclass(frozen=True)
 class Inputs:
-    """One row a registration. Grades are in deviations from the institution's mean."""
+    """The network's inputs, one row a registration. Grades are in deviations from the institution's mean."""
 
     sums: Tensor  # [N, SEMESTERS, SUMS], the latest semester last; unused ones are zero.
     context: Tensor  # [N, CONTEXT]
@@ -74,7 +74,10 @@ class Sources:
 
 
 def encode(catalogue: Catalogue, past: Transcripts, coming: Transcripts) -> tuple[Inputs, Sources]:
-    """`coming` holds all of each student's registrations for one term. Their results are never read."""
+    """Build the network's inputs for the registrations in `coming`, and record the cells that they came from.
+
+    `coming` holds all of each student's registrations for one term. Their results are never read.
+    """
     rows, catalogue_row = len(coming), catalogue.rows(coming.codes)
     target = catalogue_row[coming.course]
     past = past.where(np.isin(past.student, coming.student, kind="table"))
@@ -143,7 +146,7 @@ def encode(catalogue: Catalogue, past: Transcripts, coming: Transcripts) -> tupl
 
 
 def _semesters(past: Transcripts) -> np.ndarray:
-    """Each cell's column in its student's matrix. Only terms that the student attended take one."""
+    """Return each cell's column in its student's matrix. Only terms that the student attended take one."""
     opens = (np.diff(past.student, prepend=-1) != 0) | (np.diff(past.term, prepend=-1) != 0)
     count = np.cumsum(opens)
     latest = count[np.searchsorted(past.student, past.student, side="right") - 1]
@@ -151,7 +154,7 @@ def _semesters(past: Transcripts) -> np.ndarray:
 
 
 def _slots(catalogue: Catalogue, target: np.ndarray, course: np.ndarray) -> np.ndarray:
-    """Where each course stands among its target's prior courses, or -1."""
+    """Return where each course stands among its target's prior courses, or -1."""
     width = len(catalogue.priors)
     rows, slots = np.nonzero(catalogue.priors >= 0)
     found = pd.Index(rows * width + catalogue.priors[rows, slots]).get_indexer(target * width + course)

@@ -1,8 +1,8 @@
-"""A2GP's modules, as in the paper's section 3.
+"""Defines A2GP's modules, as in the paper's section 3.
 
-Every tensor leads with a dimension of independent members, so an ensemble trains in one pass of batched products.
-An input that they share has 1 there. Sequences are [members, rows, semesters, features]. `present` is [rows,
-semesters], and a semester that is not present leaves the state as it was.
+Every tensor leads with a dimension of independent members, so an ensemble trains in one pass of batched products. An
+input that they share has 1 there. Sequences are [members, rows, semesters, features]. `present` is [rows, semesters],
+and a semester that is not present leaves the state as it was.
 """
 
 import torch
@@ -26,7 +26,7 @@ class Dense(nn.Module):
 
 
 class LSTM(nn.Module):
-    """Equations 3 and 4."""
+    """An LSTM for each member (equations 3 and 4)."""
 
     def __init__(self, members: int, inputs: int, hidden: int) -> None:
         super().__init__()
@@ -35,7 +35,7 @@ class LSTM(nn.Module):
         self.from_state = Dense(members, hidden, 4 * hidden)
 
     def start(self, x: Tensor) -> tuple[tuple[Tensor, ...], Tensor]:
-        """Each semester's share of the gates, and a zero state."""
+        """Return each semester's share of the gates, and a zero state."""
         driven = self.from_input(x)
         return driven.unbind(2), driven.new_zeros(*driven.shape[:2], self.hidden)
 
@@ -55,7 +55,7 @@ class LSTM(nn.Module):
 
 
 class AttentionLSTM(nn.Module):
-    """Course importance, equations 8-10: a second LSTM that attends over the first one's states."""
+    """The course importance module (equations 8-10): a second LSTM that attends over the first one's states."""
 
     def __init__(self, members: int, inputs: int, hidden: int) -> None:
         super().__init__()
@@ -76,7 +76,7 @@ class AttentionLSTM(nn.Module):
 
 
 class ShortTermGatedLSTM(nn.Module):
-    """Short-term consistency, equations 11 and 12: a gate on the cell, fed by three semesters' mean grades."""
+    """The short-term consistency module (equations 11 and 12): a gate on the cell, fed by three semesters' means."""
 
     def __init__(self, members: int, inputs: int, hidden: int) -> None:
         super().__init__()
@@ -97,7 +97,7 @@ class ShortTermGatedLSTM(nn.Module):
 
 
 class PeerGCN(nn.Module):
-    """Relative performance, equation 6 twice, on what `PeerGraph.link` gives."""
+    """The relative performance module: two graph convolutions (equation 6) on what `PeerGraph.link` gives."""
 
     def __init__(self, members: int, inputs: int, hidden: int) -> None:
         super().__init__()
@@ -109,7 +109,7 @@ class PeerGCN(nn.Module):
 
 
 class WeightedFusion(nn.Module):
-    """Equations 15-17: each module's output, weighted by how high and how steady the student's grades are."""
+    """A fusion of the modules, weighted by how high and how steady the student's grades are (equations 15-17)."""
 
     def __init__(self, members: int, parts: int) -> None:
         super().__init__()
@@ -121,7 +121,10 @@ class WeightedFusion(nn.Module):
 
 
 def consistency(count: Tensor, total: Tensor, squares: Tensor) -> Tensor:
-    """Equations 15 and 16, from each semester's sums [N, S]: mean and deviation of grades and of two-semester means."""
+    """Return the mean and deviation of grades, and of two-semester means (equations 15 and 16).
+
+    The arguments are each semester's sums, as [N, S].
+    """
     earlier_count, earlier_total = (nn.functional.pad(sums, (1, -1)) for sums in (count, total))
     pairs = (total + earlier_total) / (count + earlier_count).clamp(min=0.5)
     graded = (count > 0).float()

@@ -1,4 +1,7 @@
-"""The shipped network: A2GP's three modules, shared by all courses, correcting course effect plus student effect."""
+"""Defines the shipped network.
+
+A2GP's three modules, shared by all courses, correct a first forecast of course effect plus student effect.
+"""
 
 from typing import NamedTuple
 
@@ -15,7 +18,7 @@ _RESIDUAL, _GRADE = 0, 1  # Places in what `describe` returns.
 
 
 class Outputs(NamedTuple):
-    """Each is [members, rows]; grades are on 0-1."""
+    """The network's forecasts. Each is [members, rows], and grades are on 0-1."""
 
     mean: Tensor
     median: Tensor
@@ -26,7 +29,10 @@ class Outputs(NamedTuple):
 
 class Network(nn.Module):
     def __init__(self, members: int, hidden: int, dropout: float, noise: float) -> None:
-        """`noise` is the usual error of `effects`. Outputs are in that unit, so they start right at any institution."""
+        """Build an ensemble of `members` networks.
+
+        `noise` is the usual error of `effects`. Outputs are in that unit, so they start right at any institution.
+        """
         super().__init__()
         self.members, self.hidden, self.dropout, self.noise = members, hidden, dropout, noise
         described = describe(torch.zeros(len(SUMS))).shape[-1]
@@ -40,7 +46,10 @@ class Network(nn.Module):
         self.output = Dense(members, 3 * hidden + summary + _WIDTH, len(Outputs._fields), gain=0.05)
 
     def forward(self, inputs: Inputs, shift: Tensor | float = 0.0) -> Outputs:
-        """`shift` is for training: how easy each row's term turned out to be, which no forecast can know."""
+        """Forecast each row.
+
+        `shift` is for training: how easy each row's term turned out to be, which no forecast can know.
+        """
         present = inputs.sums[..., SUMS.index("courses")] > 0
         used = max(int(present.any(0).cumsum(0).count_nonzero()), 1)
         sums, present = inputs.sums[:, -used:], present[:, -used:]
@@ -74,14 +83,17 @@ class Network(nn.Module):
 
 
 def effects(inputs: Inputs) -> Tensor:
-    """Course effect plus student effect. With no grade to go on, a student is taken to be like the usual taker."""
+    """Return the first forecast, which is course effect plus student effect.
+
+    With no grade to go on, a student is taken to be like the usual taker.
+    """
     effect, course_mean = (inputs.context[:, CONTEXT.index(name)] for name in ("effect", "mean"))
     graded = inputs.total("graded")
     return torch.where(graded > 0, effect + inputs.total("residual") / (graded + STUDENT_PRIOR), course_mean)
 
 
 def describe(sums: Tensor) -> Tensor:
-    """Turns the sums of a semester, or of a whole transcript, into shrunken means and rates."""
+    """Turn the sums of a semester, or of a whole transcript, into shrunken means and rates."""
     of = dict(zip(SUMS, sums.unbind(-1), strict=True))
     graded, courses = of["graded"] + STUDENT_PRIOR, of["courses"] + 1
     residual = of["residual"] / graded

@@ -1,4 +1,4 @@
-"""The peer graph: each course's bounded, frozen set of earlier takers, and a student's links into it.
+"""Builds the peer graph: each course's bounded, frozen set of earlier takers, and a student's links into it.
 
 A student links to the reference peers and never the other way, so a forecast cannot depend on its batch.
 """
@@ -13,14 +13,20 @@ _ROWS_AT_ONCE = 512  # Keeps the rows x peers x courses gaps in the processor's 
 
 
 def similarity(grades: Tensor, others: Tensor) -> Tensor:
-    """Equation 14: one minus the mean gap over shared courses, or 0 with none. [N, L] and [N, M, L] give [N, M]."""
+    """Return one minus the mean gap in grade over shared courses, or 0 with none (equation 14).
+
+    Shapes [N, L] and [N, M, L] give [N, M].
+    """
     gaps = (grades[:, None] - others).abs_()
     shared = gaps.shape[-1] - gaps.isnan().sum(-1)
     return torch.where(shared > 0, 1 - gaps.nansum(-1) / shared, 0)
 
 
 def _nearest(grades: Tensor, course: Tensor, reference: Tensor, k: int, own: Tensor | None) -> tuple[Tensor, Tensor]:
-    """Each row's k strongest links in its course's reference set, as (weights, peers). `own` is its place there."""
+    """Return each row's k strongest links in its course's reference set, as (weights, peers).
+
+    `own` is the row's own place in that set.
+    """
     weights = torch.cat(
         [
             similarity(rows, reference[courses])
@@ -35,7 +41,7 @@ def _nearest(grades: Tensor, course: Tensor, reference: Tensor, k: int, own: Ten
 
 
 def _normalise(weights: Tensor, peer_degree: Tensor) -> Tensor:
-    """Equation 6: rows of D^-1/2 (A + I) D^-1/2, with the self-loop first."""
+    """Return rows of D^-1/2 (A + I) D^-1/2, with the self-loop first (equation 6)."""
     degree = 1 + weights.sum(1, keepdim=True)
     return torch.cat([1 / degree, weights / (degree * peer_degree).sqrt()], dim=1)
 
@@ -46,7 +52,7 @@ def _propagate(edges: Tensor, own: Tensor, peers: Tensor) -> Tensor:
 
 @dataclass(frozen=True)
 class PeerGraph:
-    """For C courses of M peers each. An empty place has no grades, and so no links."""
+    """The reference peers of C courses, with M places each. An empty place has no grades, and so no links."""
 
     grades: Tensor  # [C, M, L]: first attempts at the course's prior courses, NaN where not taken.
     features: Tensor  # [C, M, F]
@@ -66,7 +72,7 @@ class PeerGraph:
         return cls(grades, features, degree, propagated)
 
     def link(self, grades: Tensor, features: Tensor, course: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        """What the two graph layers need of each student: edges [N, 1 + k] and their nodes [N, 1 + k, F]."""
+        """Link each student to their nearest peers, and return edges [N, 1 + k] and their nodes [N, 1 + k, F]."""
         weights, peers = _nearest(grades, course, self.grades, k, own=None)
         linked = (course[:, None], peers)
         edges = _normalise(weights, self.degree[linked])

@@ -1,4 +1,7 @@
-"""Training examples: each past term replayed as a forecast, at its start and again while the term before still ran."""
+"""Makes training examples by replaying each past term as a forecast.
+
+A term is replayed at its start, and again as of when the term before it was still running.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple, Self
@@ -23,6 +26,7 @@ class Examples(NamedTuple):
 
     @property
     def cohort(self) -> Tensor:
+        """Each row's group: twice its term, plus 1 if the student has no earlier grade."""
         return 2 * self.term + (self.inputs.total("graded") == 0)
 
     def take(self, rows: Tensor) -> Self:
@@ -30,13 +34,16 @@ class Examples(NamedTuple):
 
 
 def replayable_terms(transcripts: Transcripts) -> list[int]:
-    """Graded terms that began after another had ended."""
+    """Return the graded terms that began after another had ended."""
     terms, calendar = transcripts.finished_terms(), transcripts.calendar
     return [term for term in terms if calendar.end[terms].min() < calendar.start[term]]
 
 
 class Replays:
-    """What is known is a mask of terms; each one's catalogue is fitted once."""
+    """A maker of training examples from past terms.
+
+    What was known is given as a mask of terms, and each mask's catalogue is fitted once.
+    """
 
     def __init__(self, transcripts: Transcripts, prior_courses: PriorCourses) -> None:
         self.transcripts, self.prior_courses = transcripts, prior_courses
@@ -47,7 +54,7 @@ class Replays:
         return self.transcripts.calendar.end < self.transcripts.calendar.start[term]
 
     def known_early(self, term: int) -> np.ndarray | None:
-        """What was known while the term before was still running, if anything was."""
+        """Return the mask of terms that were known while the term before was still running, or None if none was."""
         end = self.transcripts.calendar.end
         early = end < end[self.finished][self.known_before(term)[self.finished]].max()
         return early if early[self.finished].any() else None
@@ -68,6 +75,7 @@ class Replays:
         return Examples(Inputs.join(inputs), *map(torch.cat, rest))
 
     def _views(self, cells: np.ndarray, seed: int) -> Iterator[Examples]:
+        """Yield the examples of each recent term: as of its start, and as of while the term before still ran."""
         for term in replayable_terms(self.transcripts)[-_REPLAYED_TERMS:]:
             yield self.replay(term, self.known_before(term), cells, _ROWS_A_TERM, seed)
             if (early := self.known_early(term)) is not None:
@@ -75,7 +83,10 @@ class Replays:
                 yield self.replay(term, early, cells, rows // 2, seed + 1)
 
     def replay(self, term: int, known: np.ndarray, cells: np.ndarray, rows: int, seed: int) -> Examples:
-        """About `rows` of the term's marked cells at most. Students are drawn whole, so that their load is right."""
+        """Return examples for at most about `rows` of the term's marked cells.
+
+        Students are drawn whole, so that their load is right.
+        """
         everyone = self.transcripts
         cells = cells & (everyone.term == term)
         drawn = np.random.default_rng([seed, term]).random(everyone.students) * cells.sum() < rows

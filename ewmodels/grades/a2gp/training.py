@@ -33,19 +33,25 @@ class Training:
 
 
 def can_train(transcripts: Transcripts) -> bool:
-    """Whether enough students have a grade in some term that began after another graded one had ended."""
+    """Return whether enough students have a grade in some term that began after another graded one had ended."""
     return bool(_testable_terms(transcripts))
 
 
 def _testable_terms(transcripts: Transcripts) -> list[int]:
-    """A term far smaller than the two before it, such as a summer school, is too thin to test on."""
+    """Return the terms that are large enough to test on.
+
+    A term far smaller than the two before it, such as a summer school, is too thin.
+    """
     graded, terms = transcripts.where(transcripts.graded), replayable_terms(transcripts)
     sizes = [len(np.unique(graded.student[graded.term == term])) for term in terms]
     return [term for n, term in enumerate(terms) if sizes[n] >= max(FEWEST_STUDENTS, max(sizes[: n + 1][-3:]) / 5)]
 
 
 def train(transcripts: Transcripts, prior_courses: PriorCourses, seed: int = 0) -> Training:
-    """Needs `can_train`. Holds out the latest term, or a quarter of its students if no earlier one can be replayed."""
+    """Train, test and calibrate a model. `can_train` must be true.
+
+    The test holds out the latest term, or a quarter of its students if no earlier term can be replayed.
+    """
     *earlier, term = _testable_terms(transcripts)
     held_out = transcripts.term == term
     replays = Replays(transcripts, prior_courses)
@@ -74,7 +80,7 @@ def train(transcripts: Transcripts, prior_courses: PriorCourses, seed: int = 0) 
 def forecast_beside_results(
     model: Forecasts, transcripts: Transcripts, term: int, cells: np.ndarray, hidden: np.ndarray | None = None
 ) -> pd.DataFrame:
-    """Uncalibrated forecasts for the marked cells that have a result, as they stood when `term` began."""
+    """Return uncalibrated forecasts for the marked cells that have a result, as they stood when `term` began."""
     calendar = transcripts.calendar
     hidden = calendar.end >= calendar.start[term] if hidden is None else hidden
     rows = uncalibrated_forecast(model, transcripts.hiding(hidden), term)
@@ -114,13 +120,14 @@ def _fit_network(examples: Examples, seed: int, watched: Examples | None = None)
 
 
 def _noise(examples: Examples) -> float:
+    """Return the usual error of the first forecast, `effects`, in deviations of the grades."""
     mean, deviation, _ = examples.inputs.scale.unbind(1)
     errors = (examples.value - mean) / deviation - effects(examples.inputs)
     return float((errors**2).nanmean().sqrt().clamp(0.2, 1.5))
 
 
 def _loss(outputs: Outputs, examples: Examples) -> Tensor:
-    """Equation 19's squared error, a pinball loss for each quantile, and cross-entropy for failing."""
+    """Add up equation 19's squared error, a pinball loss for each quantile, and cross-entropy for failing."""
     value, deviation = examples.value.nan_to_num(), examples.inputs.scale[:, 1]
 
     def pinball(forecast: Tensor, quantile: float) -> Tensor:

@@ -1,4 +1,4 @@
-"""Students' semester grade matrices, held sparse: one cell for each course that a student took in a term."""
+"""Keeps students' semester grade matrices in sparse form: one cell for each course that a student took in a term."""
 
 from dataclasses import dataclass, replace
 from datetime import date
@@ -30,7 +30,7 @@ class Calendar:
 
 @dataclass(frozen=True)
 class Transcripts:
-    """Cells in order of student, then term. A student is a position, never an id."""
+    """The cells of all students' matrices, in order of student, then term. A student is a position, never an id."""
 
     calendar: Calendar
     pass_mark: float  # On 0-1, like `value`.
@@ -44,7 +44,7 @@ class Transcripts:
 
     @classmethod
     def from_cells(cls, cells: pd.DataFrame, calendar: Calendar, pass_mark: float) -> Self:
-        """From the columns `student` (a position), `term`, `course_code`, `value` and `result`, in any order."""
+        """Build from rows in any order with `student` (a position), `term`, `course_code`, `value` and `result`."""
         course, codes = pd.factorize(cells["course_code"], sort=True)
         student, term = cells["student"].to_numpy(np.int64), cells["term"].to_numpy(np.int64)
         order = np.argsort((student * len(calendar.ids) + term) * len(codes) + course, kind="stable")
@@ -74,7 +74,7 @@ class Transcripts:
         )
 
     def hiding(self, terms: np.ndarray) -> Self:
-        """With the results of the marked terms unknown. Their registrations stay."""
+        """Return a copy in which the results of the marked terms are unknown. Their registrations stay."""
         hidden = terms[self.term]
         return replace(
             self,
@@ -83,7 +83,7 @@ class Transcripts:
         )
 
     def before(self, term: int) -> Self:
-        """The attempts of earlier terms: all that a forecast for `term` may learn from."""
+        """Return the attempts of earlier terms: all that a forecast for `term` may learn from."""
         earlier = self.calendar.start < self.calendar.start[term]
         return self.where(earlier[self.term] & (self.result < Result.AUDIT))
 
@@ -93,6 +93,7 @@ class Transcripts:
 
     @cached_property
     def finished(self) -> np.ndarray:
+        """Which cells have a grade, a pass or a fail."""
         return self.graded | (self.result == Result.PASS) | (self.result == Result.FAIL)
 
     @cached_property
@@ -100,11 +101,11 @@ class Transcripts:
         return (self.value < self.pass_mark - PASS_MARGIN) | (self.result == Result.FAIL)
 
     def finished_terms(self) -> list[int]:
-        """Terms with at least one grade, in date order."""
+        """Return the terms with at least one grade, in date order."""
         return np.flatnonzero(np.bincount(self.term[self.graded])).tolist()
 
     def cells_of(self, students: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Every cell of each given student, as (position in `students`, cell)."""
+        """Return every cell of each given student, as (position in `students`, cell)."""
         first = np.searchsorted(self.student, students)
         count = np.searchsorted(self.student, students, side="right") - first
         owner = np.repeat(np.arange(len(students)), count)
@@ -114,6 +115,6 @@ class Transcripts:
 def shrunken_mean(
     group: np.ndarray, values: np.ndarray, groups: int, prior: float, weights: np.ndarray | None = None
 ) -> np.ndarray:
-    """Each group's mean, as if it also held `prior` zeros."""
+    """Return each group's mean, as if it also held `prior` zeros."""
     total = np.bincount(group, values if weights is None else values * weights, groups)
     return total / (np.bincount(group, weights, groups) + prior)

@@ -1,4 +1,4 @@
-"""The model card: one HTML file that needs no network, built from sections of text, tables and plots."""
+"""Defines the model card: one HTML file that needs no network, built from sections of text, tables and plots."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +13,9 @@ from ewmodels.errors import UserError
 class Cell:
     text: str
     detail: str = ""
-    """Set smaller, beneath: an interval."""
+    """Smaller text beneath the main text, such as an interval."""
     style: str = ""
-    """`best` or `faint`."""
+    """The cell's style: `best` or `faint`."""
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Table:
 @dataclass(frozen=True)
 class Plot:
     svg: str
-    """From `card_plots.plot`, the only markup that a card does not escape."""
+    """The SVG from `plots.plot`. It is the only markup that a card does not escape."""
     caption: str = ""
     wide: bool = False
 

@@ -1,4 +1,4 @@
-"""The model card's plots, as inline SVG."""
+"""Draws the model card's plots, as inline SVG."""
 
 import io
 from collections.abc import Callable
@@ -40,7 +40,7 @@ _MOST_DOTS, _FEWEST_IN_A_DOT = 100, 5
 
 
 def plot(title: str, caption: str, draw: Callable[[Axes], object], wide: bool = False, height: float = 3.6) -> Plot:
-    """Any plot in the card's style."""
+    """Draw any plot in the card's style."""
     with mpl.rc_context(_STYLE):
         figure = Figure(figsize=(10.4 if wide else 5, height), layout="constrained")
         axes = figure.subplots()
@@ -105,7 +105,7 @@ def confusion(backtest: Backtest) -> Plot:
 
 
 def lines(table: pd.DataFrame, title: str, measure: str, caption: str = "") -> Plot:
-    """A line for each column, over the index, whose name labels it: training curves, or a metric by week."""
+    """Draw a line for each column, such as training curves or a metric by week. The index's name labels the axis."""
 
     def draw(axes: Axes) -> None:
         for name in table:
@@ -119,7 +119,7 @@ def lines(table: pd.DataFrame, title: str, measure: str, caption: str = "") -> P
 
 
 def bars(table: pd.DataFrame, title: str, measure: str, caption: str = "", wide: bool = False) -> Plot:
-    """A group of bars for each row, with a bar for each column."""
+    """Draw a group of bars for each row, with a bar for each column."""
 
     def draw(axes: Axes) -> None:
         thickness = 0.8 / table.shape[1]

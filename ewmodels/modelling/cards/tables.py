@@ -1,4 +1,4 @@
-"""The model card's tables and standard sections, from the harness's long rows."""
+"""Builds the model card's tables and standard sections, from the harness's long rows."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,7 +17,7 @@ _NO_BEST = {"coverage", "interval_width", "flag_rate", "mean_probability", "fail
 
 
 def figure(row: Any, form: str = ".3f") -> Cell:
-    """One long row as a value over its interval. None is a measure that the contender does not have."""
+    """Format one long row as a value over its interval. None stands for a measure that the contender does not have."""
     if row is None:
         return Cell("–", style="faint")
     if pd.isna(row.value):
@@ -32,7 +32,7 @@ def headlines(metrics: pd.DataFrame, contender: str, names: Sequence[str]) -> di
 
 
 def by_contender(metrics: pd.DataFrame, names: Sequence[str], caption: str = "") -> Table:
-    """A row for each contender and a column for each named measure, from the rows of one group."""
+    """Build a table with a row for each contender and a column for each named measure, from the rows of one group."""
     found = {(row.contender, row.metric): row for row in metrics.itertuples()}
     contenders = list(metrics["contender"].unique())
     columns = [_marking_best([found.get((contender, name)) for contender in contenders], name) for name in names]
@@ -40,7 +40,7 @@ def by_contender(metrics: pd.DataFrame, names: Sequence[str], caption: str = "")
 
 
 def by_group(metrics: pd.DataFrame, names: Sequence[str], heading: str, caption: str = "") -> Table:
-    """A row for each group, in the order given, and a column for each named measure of each contender."""
+    """Build a table with a row for each group, in the order given, and a column for each measure and contender."""
     found = {(row.group_value, row.contender, row.metric): row for row in metrics.itertuples()}
     contenders = list(metrics["contender"].unique())
     head = [f"{LABELS[name]}: {one}" if len(contenders) > 1 else LABELS[name] for name in names for one in contenders]
@@ -52,7 +52,7 @@ def by_group(metrics: pd.DataFrame, names: Sequence[str], heading: str, caption:
 
 
 def comparisons(compared: pd.DataFrame) -> Table:
-    """From `Backtest.compare`."""
+    """Build a table of the differences between contenders, from the rows of `Backtest.compare`."""
     found = {(row.contender, row.metric): row for row in compared.itertuples()}
     gaps = [name for name in compared["metric"].unique() if name.endswith("_difference")]
     rows = []
@@ -69,7 +69,7 @@ def comparisons(compared: pd.DataFrame) -> Table:
 
 
 def standard_plots(backtest: Backtest) -> list[Plot]:
-    """ROC, calibration and the confusion matrix, as far as the rows allow."""
+    """Draw the ROC curve, calibration and the confusion matrix, as far as the rows allow."""
     plots = [card_plots.roc(backtest)] if backtest.truth["failed"].nunique() == 2 else []
     if any("probability" in forecast for forecast in backtest.forecasts.values()):
         plots.append(card_plots.calibration(backtest))

@@ -1,1 +1,1 @@
-"""CR-NODE: will this student fail this course? Equation numbers are the paper's."""
+"""Implements CR-NODE, which predicts whether a student will fail a course. Equation numbers are the paper's."""

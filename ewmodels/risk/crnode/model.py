@@ -1,4 +1,4 @@
-"""A trained CR-NODE: its scaling, the networks whose logits are averaged, and its calibration."""
+"""Defines a trained CR-NODE: its scaling, the networks whose logits are averaged, and its calibration."""
 
 from dataclasses import asdict, dataclass, field
 from typing import Any, Self
@@ -15,7 +15,7 @@ from ewmodels.risk.crnode.sequence import FEWEST_IN_PAPER, windows
 from ewmodels.risk.rows import RiskRows
 
 MIXED_AT_ONCE = 24
-"""Rows whose 128 mixes stay within a core's cache."""
+"""How many rows are mixed at a time, so that their 128 mixes stay within a core's cache."""
 
 
 @dataclass
@@ -49,7 +49,7 @@ class RiskModel:
 
     @torch.inference_mode()
     def logits(self, rows: RiskRows) -> tuple[np.ndarray, np.ndarray]:
-        """The logit of failing by the classifier, and by the risk head before calibration."""
+        """Return the logit of failing by the classifier, and by the risk head before calibration."""
         total = torch.zeros(len(rows), 2)
         for start in range(0, len(rows), CHUNK):
             part = rows[start : start + CHUNK]
@@ -65,7 +65,10 @@ class RiskModel:
 
     @torch.inference_mode()
     def coalition_risks(self, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> np.ndarray:
-        """Each sequence is encoded once, and the static encoder, being linear up to its ReLU, once a factor."""
+        """Return the risk of each mix of a student and the typical classmate, as rows by `COALITIONS`.
+
+        Each sequence is encoded once. The static encoder is linear up to its ReLU, so it runs once for each factor.
+        """
         index, coalitions = torch.from_numpy(classes), torch.from_numpy(COALITIONS)
         belongs = torch.from_numpy(membership(self.scaling.names))
         own_static, own_sequence = self.scaling.static(own), self.scaling.sequence(own)

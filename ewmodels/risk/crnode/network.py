@@ -1,4 +1,4 @@
-"""The network and its loss, as in sections 3.3 and 3.4 of the paper."""
+"""Defines the network and its loss, as in sections 3.3 and 3.4 of the paper."""
 
 import torch
 from torch import Tensor, nn
@@ -7,7 +7,7 @@ from torchdiffeq import odeint
 
 LATENT = 48
 OBSERVED = 6
-"""Views, score, late submissions and messages, then the time and the gap (equation 5)."""
+"""The number of values in a window: views, score, late submissions, messages, time and gap (equation 5)."""
 
 
 class CRNode(nn.Module):
@@ -38,17 +38,17 @@ class CRNode(nn.Module):
         return odeint(lambda _, state: self.dynamics(state.clamp(-10, 10)), initial, times, method="euler")[-1]
 
     def forward(self, observations: Tensor, mask: Tensor, static: Tensor) -> tuple[Tensor, Tensor]:
-        """The logits of (fail, pass), and the logit of the risk."""
+        """Return the logits of (fail, pass), and the logit of the risk."""
         combined = torch.cat([self.final_state(observations, mask), self.static_encoder(static).relu()], 1)  # 13, 14
         return self.classifier(combined), self.risk_output(self.risk_input(combined)).squeeze(1)
 
 
 def focal_loss(class_logits: Tensor, failed: Tensor) -> Tensor:
-    """Equation 21."""
+    """Return the classifier's focal loss (equation 21)."""
     log_p = -F.cross_entropy(class_logits, (~failed).long(), reduction="none")
     return -(torch.where(failed, 1.3, 0.85) * (1 - log_p.exp()) ** 1.5 * log_p).mean()
 
 
 def total_loss(class_logits: Tensor, risk_logit: Tensor, failed: Tensor) -> Tensor:
-    """Equations 22 and 23."""
+    """Return the focal loss plus half the risk head's cross-entropy (equations 22 and 23)."""
     return focal_loss(class_logits, failed) + 0.5 * F.binary_cross_entropy_with_logits(risk_logit, failed.float())

@@ -17,14 +17,17 @@ KNOTS = 65
 SAMPLE = 20_000
 CHUNK = 1024
 SKEWED = (0, 3, 5)
-"""Views, messages and gaps, of which the extended set takes the logarithm."""
+"""The positions of views, messages and gaps in a window. The extended set takes their logarithm."""
 IDENTITY = "course_identity"
 MOST_IDENTITIES = 32
-"""Smaller courses are known by `course_fail_rate` alone."""
+"""How many of the largest courses get a column of their own. Smaller ones are known by `course_fail_rate` alone."""
 LEAST_VARYING = 0.005
-"""An input that differs from its usual value in a smaller share of the rows would be learned from noise."""
+"""The least share of rows in which an input must differ from its usual value.
+
+With less, it would be learned from noise.
+"""
 LEAST_WITH_CLICKS = 0.2
-"""With clicks for a smaller share of its rows, a model does not learn from clicks at all."""
+"""The least share of rows that must have clicks. With less, a model does not learn from clicks at all."""
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ def _sequence_statistics(rows: RiskRows, input_set: str) -> tuple[list[float], l
 
 
 def _z_score(values: np.ndarray) -> tuple[list[float], list[float]]:
-    """Equation 4, as a line between two distant knots."""
+    """Return the z-score of equation 4, as a line between two distant knots."""
     known = values[~np.isnan(values)].astype(np.float64)
     if len(np.unique(known)) < 2:
         return [], []

@@ -1,4 +1,4 @@
-"""From packed entries to the paper's observations: at most 60 windows of six values."""
+"""Unpacks sequence entries into the paper's observations: at most 60 windows of six values."""
 
 import numpy as np
 
@@ -11,7 +11,10 @@ WINDOW_HOURS = 4
 
 
 def windows(rows: RiskRows) -> tuple[np.ndarray, np.ndarray]:
-    """Views, mean score, late submissions, messages and hours of each window, end to end; and each row's count."""
+    """Return the values of every window, end to end, and each row's count of windows.
+
+    The values are views, mean score, late submissions, messages and hours.
+    """
 
     def field(name: str) -> np.ndarray:
         shift, bits = SEQUENCE_FIELDS[name]
@@ -33,7 +36,10 @@ def windows(rows: RiskRows) -> tuple[np.ndarray, np.ndarray]:
 
 
 def observations(rows: RiskRows) -> tuple[np.ndarray, np.ndarray]:
-    """Rows by 60 by 6, zero past a row's end, and the mask of real steps. Longer rows are interpolated linearly."""
+    """Return the observations as rows by 60 by 6, and the mask of real steps.
+
+    Values past a row's end are zero. Longer rows are interpolated linearly.
+    """
     values, counts = windows(rows)
     values = np.concatenate([values, np.zeros((2, 5), np.float32)])
     steps = np.arange(LONGEST)

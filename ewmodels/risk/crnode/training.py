@@ -1,4 +1,4 @@
-"""Fits CR-NODE: by the paper's Table 4 for its inputs, and with the same loss on a short schedule for the extended."""
+"""Fits CR-NODE. The paper's inputs follow its Table 4. The extended inputs use the same loss on a short schedule."""
 
 import copy
 from collections.abc import Callable
@@ -47,7 +47,7 @@ class Examples:
 
 
 def held_out(students: np.ndarray, share: float, seed: int) -> np.ndarray:
-    """A share of the students, with all of each one's rows."""
+    """Return a mask that holds out a share of the students, with all of each one's rows."""
     distinct, student = np.unique(students, return_inverse=True)
     return np.random.default_rng(seed).permutation(len(distinct))[student] < max(1, share * len(distinct))
 
@@ -61,9 +61,10 @@ def train(
     report: Report = lambda _: None,
     names: tuple[str, ...] | None = None,
 ) -> RiskModel:
-    """Validation students choose the checkpoint, the calibration and the thresholds, and are never fitted on.
+    """Fit and calibrate a model.
 
-    `names` narrows the input set, for an ablation.
+    Validation students choose the checkpoint, the calibration and the thresholds, and are never fitted on. `names`
+    narrows the input set, for an ablation.
     """
     # The network is too small to gain much from more, and with one thread a seed gives one model at any core count.
     torch.set_num_threads(1)
@@ -112,7 +113,10 @@ def paper_recipe(
 
 
 def _short_recipe(network: CRNode, fit: Examples, validation: Examples, scaling: Scaling) -> Curve:
-    """One cycle of about one pass. A student's weekly rows are so alike that more passes add nothing."""
+    """Fit a network in one cycle of about one pass.
+
+    A student's weekly rows are so alike that more passes add nothing.
+    """
     steps = int(np.clip(len(fit) / BATCH, 120, 720)) // CHECKPOINTS
     optimiser = torch.optim.AdamW(network.parameters(), lr=8e-3, weight_decay=0.3, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps * CHECKPOINTS)
@@ -139,7 +143,10 @@ def _short_recipe(network: CRNode, fit: Examples, validation: Examples, scaling:
 
 
 def _disturbance(scaling: Scaling) -> Callable[[Examples], Examples]:
-    """Noise against overfitting, and rows made to look like those of a new course or a course without logs."""
+    """Return a function that disturbs a training batch.
+
+    It adds noise against overfitting, and makes some rows look like those of a new course or a course without logs.
+    """
     inputs = [BY_NAME[name] for name in scaling.names]
     is_value = torch.arange(len(inputs)) < len(scaling.curves)
     from_clicks = torch.tensor([item.from_clicks for item in inputs])

@@ -1,4 +1,4 @@
-"""What a student did in the LMS before each cut.
+"""Computes what a student did in the LMS before each cut.
 
 Time here runs on covered days only: an outage or a holiday stops the clock instead of reading as silence.
 """
@@ -18,12 +18,15 @@ LEAD_DAYS = 30
 """How long before a course's start its clicks count."""
 SPANS = (7, 14, 28)
 LEAST_CLASS_USE = 0.3
-"""Where a smaller share of the class was active in 14 days, the course hardly uses the LMS and clicks are unknown."""
+"""The share of a class that must be active in 14 days.
+
+With less, the course hardly uses the LMS and clicks are unknown.
+"""
 SMALLEST_CLASS_JUDGED = 5
 
 
 def covered_before(day: Column, covered: Set[date]) -> Column:
-    """The number of covered days before `day`."""
+    """Return the number of covered days before `day`."""
     if not covered:
         return F.lit(0)
     first = min(covered)
@@ -34,7 +37,7 @@ def covered_before(day: Column, covered: Set[date]) -> Column:
 
 
 def activity_totals(windows: DataFrame, cuts: DataFrame, covered: Set[date]) -> DataFrame:
-    """Raw sums for each enrolment and cut, which `activity_inputs` turns into inputs."""
+    """Return raw sums for each enrolment and cut, which `activity_inputs` turns into inputs."""
     counts = ("page_views", "day_views", "active_slots", "student_messages", "instructor_messages")
     windows = (
         windows.select(enrollment_key(), course_key(), "day", *counts)
@@ -67,7 +70,7 @@ def activity_totals(windows: DataFrame, cuts: DataFrame, covered: Set[date]) -> 
 
 
 def activity_inputs(covered: Set[date]) -> dict[str, Column]:
-    """Columns over the roster joined to `activity_totals`."""
+    """Return the activity inputs, as columns over the roster joined to `activity_totals`."""
 
     def total(name: str) -> Column:
         return F.coalesce(f"sum_{name}", F.lit(0))

@@ -1,4 +1,4 @@
-"""The one feature path of course risk, for training, scoring and backtests alike."""
+"""Assembles the features of course risk. Training, scoring and backtests all use this one path."""
 
 from collections.abc import Callable, Set
 from dataclasses import dataclass
@@ -35,13 +35,16 @@ class Facts:
 @dataclass(frozen=True)
 class Features:
     static: DataFrame
-    """One row a current enrolment and cut: `IDENTITY`, and a float column for each name of `VECTOR`."""
+    """The static inputs, one row a current enrolment and cut: `IDENTITY`, and a float column for each of `VECTOR`."""
     sequences: DataFrame
-    """One row an enrolment, uncut."""
+    """The whole sequences, one row an enrolment, not yet cut off at any date."""
 
 
 def features(facts: Facts, cuts: DataFrame, materialize: Materialize) -> Features:
-    """`cuts` come from `class_sizes`. `materialize` is told of each result that is used more than once."""
+    """Compute the features of every current enrolment at each cut.
+
+    `cuts` come from `class_sizes`. `materialize` is called on each result that is used more than once.
+    """
     zone = facts.zone
     courses = facts.calendar.join(F.broadcast(cuts), "course", "left_semi")
     courses = materialize(courses)
@@ -86,7 +89,7 @@ def model_rows(found: Features) -> DataFrame:
 
 
 def explained_rows(found: Features) -> DataFrame:
-    """`model_rows` with the typical classmate's `typical` inputs and `typical_sequence`."""
+    """Return `model_rows` with the typical classmate's `typical` inputs and `typical_sequence`."""
     whole = found.sequences.selectExpr("enrollment as typical_enrollment", "sequence as typical_sequence")
     typical = typical_classmates(found.static).join(whole, "typical_enrollment", "left")
     return (

@@ -1,4 +1,4 @@
-"""A student beside the class: ranks, and the typical classmate that reasons are measured against."""
+"""Compares a student with the class: ranks, and the typical classmate that reasons are measured against."""
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -27,10 +27,10 @@ def with_ranks(inputs: DataFrame) -> DataFrame:
 
 
 def typical_classmates(ranked: DataFrame) -> DataFrame:
-    """One row a class.
+    """Return the typical classmate of each class.
 
-    `typical` holds each input's lower median, unknown where most classmates' is. No such median exists of sequences,
-    so `typical_enrollment` names the classmate whose views are the median.
+    `typical` holds each input's lower median, unknown where most classmates' is. No such median exists of sequences, so
+    `typical_enrollment` names the classmate whose views are the median.
     """
     values = [f"sort_array(collect_list({name})) as {name}" for name in VECTOR]
     medians = [f"if(2 * size({name}) >= size(by_views), {name}[(size({name}) - 1) div 2], null)" for name in VECTOR]

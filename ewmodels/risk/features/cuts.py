@@ -7,17 +7,20 @@ from ewmodels.academic.roster import joined_by_cut
 
 
 def weekly_cuts(calendar: DataFrame) -> DataFrame:
-    """Days 0, 7, 14 and so on of each course."""
+    """Return cuts on days 0, 7, 14 and so on of each course."""
     return calendar.withColumn("as_of", F.explode(F.expr("sequence(start_date, end_date, interval 7 days)")))
 
 
 def cuts_on_day(calendar: DataFrame, day: int) -> DataFrame:
-    """That day of each course, or the last day of a shorter one."""
+    """Return a cut on that day of each course, or on the last day of a shorter course."""
     return calendar.withColumn("as_of", F.least(F.date_add("start_date", day), "end_date"))
 
 
 def sample_cuts(cuts: DataFrame, most_rows: int, seed: int) -> DataFrame:
-    """Whole classes, since ranks need them, up to about `most_rows`. Early weeks matter most and are favoured."""
+    """Sample the cuts up to about `most_rows` rows.
+
+    Classes are kept whole, since ranks need them. Early weeks matter most and are favoured.
+    """
     chance = 1 / (1 + (F.datediff("as_of", "start_date") / 70) ** 2)
     luck = (F.pmod(F.xxhash64("course", "as_of", F.lit(seed)), F.lit(2**30)) + 1) / chance
     taken = F.sum("class_size").over(Window.partitionBy(F.lit(0)).orderBy(luck, "course", "as_of"))
@@ -25,7 +28,7 @@ def sample_cuts(cuts: DataFrame, most_rows: int, seed: int) -> DataFrame:
 
 
 def class_sizes(enrollments: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:
-    """The cuts with `class_size` and `class_left`. A cut with nobody in it is dropped."""
+    """Add `class_size` and `class_left` to the cuts. A cut with nobody in it is dropped."""
     sizes = joined_by_cut(enrollments, cuts, zone).groupBy("course", "as_of")
     sizes_now = sizes.agg(
         F.count_if(F.col("left_on").isNull()).alias("class_size"),

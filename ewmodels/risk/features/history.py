@@ -1,4 +1,4 @@
-"""What was known before each cut about the student's other courses, and about earlier runs of this one."""
+"""Computes what was known before each cut about the student's other courses, and about earlier runs of this one."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -9,13 +9,17 @@ FEWEST_FOR_A_RATE = 20
 
 
 def _stood() -> Column:
+    """Return whether a result was the one in force on the night `as_of`."""
     return (F.col("known_on") < F.col("as_of")) & (F.col("as_of") <= F.col("until"))
 
 
 def student_history(
     roster: DataFrame, results: DataFrame, enrollments: DataFrame, calendar: DataFrame, zone: str
 ) -> DataFrame:
-    """One row for each row of `roster`, since every student is at least taking that course."""
+    """Summarise each student's other courses as of each cut.
+
+    Every row of `roster` gets a row, since every student is at least taking that course.
+    """
     results = results.selectExpr(
         "student_id", "term_id as past_term", "course_code as past_code", "known_on", "until", "outcome", "percent"
     )
@@ -48,7 +52,7 @@ def student_history(
 
 
 def course_history(cuts: DataFrame, results: DataFrame) -> DataFrame:
-    """`course_fail_rate` for the cuts that have one."""
+    """Return `course_fail_rate` for the cuts that have one."""
     counts = results.groupBy(
         "course_code", F.col("term_id").alias("past_term"), F.col("end_date").alias("past_end"), "known_on", "until"
     ).agg(
@@ -73,7 +77,7 @@ def course_history(cuts: DataFrame, results: DataFrame) -> DataFrame:
 
 
 def history_inputs() -> dict[str, Column]:
-    """Columns over the roster joined to `student_history`."""
+    """Return the history inputs, as columns over the roster joined to `student_history`."""
     return {
         "earlier_attempts": F.greatest("seen_attempts", "declared_attempts"),
         "courses_balance": F.col("courses_passed") - F.col("courses_not_passed"),

@@ -1,4 +1,4 @@
-"""Each enrolment's windows in order, packed as `SEQUENCE_FIELDS` lays out.
+"""Packs each enrolment's windows in order, as `SEQUENCE_FIELDS` lays out.
 
 Every entry sits in the window in which it became known, so the sequence at any cut is a prefix of one array.
 """
@@ -13,7 +13,7 @@ from ewmodels.risk.inputs import SCORE_STEPS, SEQUENCE_FIELDS
 
 
 def sequences(windows: DataFrame, own_work: DataFrame, calendar: DataFrame, zone: str) -> DataFrame:
-    """One row an enrolment with any entry: `enrollment`, `sequence`."""
+    """Return `enrollment` and its packed `sequence`, for each enrolment that has any entry."""
     first_window = F.unix_date("start_date") * BLOCKS_A_DAY
     window = F.unix_date("day") * BLOCKS_A_DAY + F.col("block") - first_window
     clicks = (
@@ -50,7 +50,7 @@ def sequences(windows: DataFrame, own_work: DataFrame, calendar: DataFrame, zone
 
 
 def before_cut(sequence: str) -> Column:
-    """The entries before `day_of_course`. Empty where clicks are unknown."""
+    """Return the sequence's entries before `day_of_course`. The result is empty where clicks are unknown."""
     limit = F.shiftleft(F.col("day_of_course").cast("long") * BLOCKS_A_DAY, SEQUENCE_FIELDS["window"][0])
     # Spark interprets a filter, so it is spared where the cut leaves all.
     whole = F.try_element_at(sequence, F.lit(-1)) < limit

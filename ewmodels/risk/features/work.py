@@ -1,4 +1,4 @@
-"""What a student had handed in, missed and been told before each cut."""
+"""Computes what a student had handed in, missed and been told before each cut."""
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -7,12 +7,16 @@ from ewmodels.academic.clock import local_day
 from ewmodels.academic.roster import enrollment_key
 
 LEAST_HANDED_IN = 0.1
-"""Work that a smaller share of the class handed in was taken in another way, or put off, so it is not missing."""
+"""The share of a class that must hand in a piece of work for it to count as missing for the rest.
+
+With less, the work was taken in another way, or put off.
+"""
 SMALLEST_CLASS_JUDGED = 8
 LEAD_DAYS_COUNTED = 14
 
 
 def set_work(assignments: DataFrame, calendar: DataFrame) -> DataFrame:
+    """Return the assignments that were set in the calendar's courses, with their defaults filled in."""
     points, expected = F.coalesce("points_possible", F.lit(100.0)), F.coalesce("expects_submission", F.lit(True))
     weight = F.coalesce("weight", points)
     # A mark for practice is often a mere tick, and no part of the course score. Where no coursework has weight, as
@@ -31,7 +35,7 @@ def set_work(assignments: DataFrame, calendar: DataFrame) -> DataFrame:
 
 
 def own_work(submissions: DataFrame, work: DataFrame, calendar: DataFrame, zone: str, delay_days: int) -> DataFrame:
-    """Each submission with the instant at which each of its facts became known."""
+    """Return each submission with the instant at which each of its facts became known."""
     due_at = F.coalesce("due_at", "class_due_at")
     course_over = F.to_utc_timestamp(F.date_add("end_date", 1).cast("timestamp"), zone)
     marked_at = F.coalesce("submitted_at", due_at, course_over) + F.make_dt_interval(F.lit(delay_days))
@@ -56,7 +60,7 @@ def own_work(submissions: DataFrame, work: DataFrame, calendar: DataFrame, zone:
 
 
 def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:
-    """The inputs that come from assignments, for each enrolment of `roster` that has any, at each cut."""
+    """Return the inputs that come from assignments, for each enrolment of `roster` that has any, at each cut."""
     cuts = cuts.select(
         "course",
         "course_id",
@@ -146,7 +150,10 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
 
 
 def work_inputs() -> dict[str, Column]:
-    """Columns over the roster joined to `work_totals`: with no assignments, counts are zero and the rest unknown."""
+    """Return the coursework inputs, as columns over the roster joined to `work_totals`.
+
+    With no assignments, counts are zero and the rest are unknown.
+    """
     counts = ("work_due", "num_submissions", "num_missing", "num_late", "num_ahead", "days_overdue")
     count = {name: F.coalesce(name, F.lit(0)) for name in counts}
     return count | {
@@ -156,7 +163,7 @@ def work_inputs() -> dict[str, Column]:
 
 
 def is_late(status: Column, due_at: Column) -> Column:
-    """Whether handed-in work was late. A teacher's word overrides the clock."""
+    """Return whether handed-in work was late. A teacher's word overrides the clock."""
     after = F.coalesce(F.unix_seconds("submitted_at") > F.unix_seconds(due_at), F.lit(False))
     return (status == "late") | (after & (status == ""))
 
@@ -166,6 +173,9 @@ def _clip(value: Column, limit: int) -> Column:
 
 
 def _latest(name: str, second: str) -> Column:
-    """The value with the latest time, ties going to the higher, in one number so that it aggregates in a hash table."""
+    """Aggregate to the value with the latest time, ties going to the higher.
+
+    Time and value are ordered as one number, so that Spark aggregates in a hash table.
+    """
     order = F.col(second) * 2**20 + F.round(F.col(name) * 100).cast("long")
     return F.max_by(name, order)

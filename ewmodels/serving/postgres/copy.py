@@ -29,7 +29,7 @@ from ewmodels.warehouse.files import DataFile
 OWNER = ("ew_loads", "warehouse")
 """The row of `ew_loads` that says which warehouse the copy follows."""
 type Fingerprints = dict[tuple[str, str], str]
-"""By table and part."""
+"""A hash of the warehouse's files, by table and part."""
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class WarehouseFiles:
 
 
 def load(settings: Settings) -> str:
-    """Returns a line for the run's summary."""
+    """Bring the PostgreSQL copy up to date, and return a line for the run's summary."""
     source, schema, sent = WarehouseFiles.find(settings), settings.postgres.schema_name, 0
     wanted = source.fingerprints | {OWNER: source.warehouse_id}
     with _connection(settings) as connection, connection.transaction():
@@ -86,7 +86,10 @@ def load(settings: Settings) -> str:
 
 
 def erase(settings: Settings, student_id: str, before: Fingerprints) -> int:
-    """Delete a student's rows. `before` is of the warehouse before the student was deleted there."""
+    """Delete a student's rows, and return how many there were.
+
+    `before` has the warehouse's fingerprints from before the student was deleted there.
+    """
     source, schema, deleted = WarehouseFiles.find(settings), settings.postgres.schema_name, 0
     after = source.fingerprints
     with _connection(settings) as connection:
@@ -174,7 +177,7 @@ def _record(connection: Connection, schema: str, fingerprints: dict[tuple[str, s
 
 
 def _delete(connection: Connection, schema: str, table: Table, parts: list[str] | None) -> None:
-    """None is every row."""
+    """Delete the rows of these parts of a table. If `parts` is None, delete every row."""
     deletion = SQL("DELETE FROM {}").format(Identifier(schema, table.name))
     if parts and table.partition_by:
         column = Identifier(table.partition_by.split(",")[0])

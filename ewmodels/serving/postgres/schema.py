@@ -1,4 +1,7 @@
-"""The tables of the PostgreSQL copy. They are only ever added to, so a site's own views, grants and policies stay."""
+"""Creates the tables of the PostgreSQL copy.
+
+They are only ever added to, so a site's own views, grants and policies stay.
+"""
 
 from psycopg import Connection
 from psycopg.sql import SQL, Composable, Identifier, Literal
@@ -37,7 +40,7 @@ def names(columns: tuple[str, ...] | list[str]) -> Composable:
 
 
 def existing(connection: Connection, schema: str) -> dict[str, tuple[str, dict[str, str | None]]]:
-    """The comment of each relation in the schema, and those of its columns."""
+    """Return the comment of each relation in the schema, and those of its columns."""
     found = connection.execute(
         """
         SELECT relname, coalesce(obj_description(class.oid, 'pg_class'), ''),
@@ -80,7 +83,10 @@ def define(connection: Connection, schema: str, tables: tuple[Table, ...]) -> li
 
 
 def index(connection: Connection, schema: str, table: Table) -> None:
-    """For a new table, once it is loaded: building an index takes less time than filling it row by row."""
+    """Add the key and indexes of a new table, once it is loaded.
+
+    Building an index takes less time than filling it row by row.
+    """
     name = Identifier(schema, table.name)
     connection.execute(SQL("ALTER TABLE {} ADD PRIMARY KEY ({})").format(name, names(table.key)))
     for columns in INDEXES.get(table.name, []):

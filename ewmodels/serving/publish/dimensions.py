@@ -1,4 +1,4 @@
-"""The dimension tables of a BI model."""
+"""Builds the dimension tables of a BI model."""
 
 from functools import reduce
 
@@ -26,6 +26,9 @@ def dim_course(courses: DataFrame, terms: DataFrame) -> DataFrame:
 
 
 def dim_student(students: DataFrame, *rosters: DataFrame) -> DataFrame:
-    """A student whom `students` lacks still gets a row, or a join would drop their scores."""
+    """Return a row for every known student.
+
+    One whom `students` lacks still gets a row, or a join would drop their scores.
+    """
     everyone = reduce(DataFrame.union, [rows.select("student_id") for rows in (students, *rosters)]).distinct()
     return everyone.join(students.select("student_id", "adviser_id", "program"), "student_id", "left")

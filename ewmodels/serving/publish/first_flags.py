@@ -9,7 +9,11 @@ _KEY = ["student_id", "course_id"]
 
 
 def first_flags(course_risk: DataFrame, stored: DataFrame, nights: list[date]) -> DataFrame:
-    """Reads only `nights`. What `stored` outcomes say of any other still holds, even if retention has deleted it."""
+    """Return each enrolment's first scored night and first flag.
+
+    Only `nights` are read. What the `stored` outcomes say of any other night stays true, even if retention has deleted
+    it.
+    """
     recent = course_risk.where(F.col("as_of").isin(nights)).selectExpr(
         *_KEY, "term_id", "as_of as scored_on", "if(at_risk, struct(as_of, risk, reason_1, backfilled), null) as flag"
     )
@@ -23,7 +27,10 @@ def first_flags(course_risk: DataFrame, stored: DataFrame, nights: list[date]) -
 
 
 def enrollment_outcomes(outcomes: DataFrame, flags: DataFrame, calendar: DataFrame) -> DataFrame:
-    """An enrolment that was scored and has since vanished from the exports stays, with no outcome."""
+    """Join each enrolment's outcome to its first flag.
+
+    An enrolment that was scored and has since vanished from the exports stays, with no outcome.
+    """
     ended_on = "if(outcome = 'withdrawn', least(known_on, end_date), end_date)"
     return (
         outcomes.select(*_KEY, "outcome", "known_on")

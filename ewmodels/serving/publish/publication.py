@@ -1,4 +1,4 @@
-"""What has been scored and forecast, which every derived table must come to reflect."""
+"""Tracks what has been scored and forecast, which every derived table must come to reflect."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -40,12 +40,12 @@ class Publication:
         return rows
 
     def replace_if_changed(self, table: Table, made_from: str, build: Callable[[], DataFrame]) -> list[Rewrite]:
-        """Replaces an unpartitioned table, unless it was already made from that."""
+        """Plan the rewrite of an unpartitioned table, unless it was already made from `made_from`."""
         stamp = {"inputs": made_from}
         return [] if self.run.warehouse.stamp(table) == stamp else [Rewrite(table, build(), stamp)]
 
     def stale_nights(self, table: Table, stamp: Stamp) -> list[date]:
-        """The nights in which a table differs from `course_risk`. On a usual night its stamp alone tells."""
+        """Return the nights in which a table differs from `course_risk`. On a usual night its stamp alone tells."""
         if first := first_change(stamp, self.published):
             return sorted(night for night in {*self.published, date.fromisoformat(stamp["last"])} if night >= first)
         derived = self.run.warehouse.nights(table)

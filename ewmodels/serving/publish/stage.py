@@ -30,7 +30,7 @@ from ewmodels.warehouse.stamps import Rewrite, digest, nights_stamp
 
 
 def publish(run: Run, scored_through: date | None = None) -> PublishResult:
-    """`scored_through` is the last night that this same run has scored."""
+    """Derive, check and write the serving tables. `scored_through` is the last night that this same run has scored."""
     warehouse = run.warehouse
     with step("building and checking the derived tables"):
         published = warehouse.nights(COURSE_RISK)

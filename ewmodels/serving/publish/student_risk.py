@@ -29,10 +29,11 @@ _CONTACT_ORDER = """
 def student_risk(
     course_risk: DataFrame, forecasts: DataFrame, students: DataFrame, nights: DataFrame, before: DataFrame
 ) -> DataFrame:
-    """The rows of the nights that `course_risk` and `forecasts` hold. A forecast's `as_of` is the night it serves.
+    """Return a row for each student on each night that `course_risk` and `forecasts` have.
 
-    `before` has the stored rows of each night that comes just before one of these, which carry `flagged_since` over.
-    `nights` gives them all a `position` among the published nights, a `run_id`, and whether each is `past`.
+    A forecast's `as_of` is the night it serves. `before` has the stored rows of each night that comes just before one
+    of these, which carry `flagged_since` over. `nights` gives them all a `position` among the published nights, a
+    `run_id`, and whether each is `past`.
     """
     course = "struct(at_risk, risk, course_id, reason_1, risk_change_7d) as course"
     forecast = "struct(fail_probability, course_code, term_id, at_risk) as forecast"

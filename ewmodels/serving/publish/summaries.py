@@ -1,4 +1,4 @@
-"""Course risk added up by course and by department."""
+"""Adds up course risk by course and by department."""
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F

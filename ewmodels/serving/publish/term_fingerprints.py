@@ -11,7 +11,10 @@ from ewmodels.academic.clock import local_day
 def term_fingerprints(
     enrollments: DataFrame, calendar: DataFrame, grades: DataFrame, terms: DataFrame, zone: str, today: date
 ) -> DataFrame:
-    """For each term with enrolments, its span and a hash of all that its outcomes depend on, the date included."""
+    """Return, for each term with enrolments, its span and a hash of all that its outcomes depend on.
+
+    The date is part of the hash.
+    """
 
     def hashed(rows: DataFrame, values: tuple[str, ...], instants: tuple[str, ...]) -> DataFrame:
         known = (F.coalesce(local_day(name, zone) < today, F.lit(False)) for name in instants)

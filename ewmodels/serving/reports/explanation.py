@@ -1,4 +1,4 @@
-"""One student's story on one night, from the published rows alone. Nothing is scored again."""
+"""Explains one student's scores on one night, from the published rows alone. Nothing is scored again."""
 
 from datetime import date
 from typing import Any
@@ -32,7 +32,7 @@ where student_id = $1 and (start_date >= $2 or as_of = $2) order by start_date, 
 
 
 def story(reader: Reader, student_id: str, as_of: date | None) -> Record:
-    """Without a date, of the student's latest night."""
+    """Gather what was published about a student on one night. Without a date, use the student's latest night."""
     nights = [row["as_of"] for row in reader.records(_NIGHTS, [student_id])]
     if not nights:
         raise UserError("Nothing has been published about that student. Check the id against `student_id`.")
@@ -64,6 +64,7 @@ def story(reader: Reader, student_id: str, as_of: date | None) -> Record:
 
 
 def tell(found: Record, every_input: bool) -> str:
+    """Format what `story` gathered as text."""
     courses, summary = found["courses"], found["summary"] or {}
     flagged = sum(course["at_risk"] for course in courses)
     opening = f"Flagged in {flagged} of {len(courses)} current courses" if courses else "No current course"

@@ -1,4 +1,4 @@
-"""A term's report: one HTML file with no script, which needs no network."""
+"""Writes a term's report: one HTML file with no script, which needs no network."""
 
 import os
 from datetime import date, datetime, timedelta
@@ -123,7 +123,7 @@ def gather(settings: Settings, term_id: str | None, as_of: date | None, adviser:
 
 
 def write(report: dict[str, Any], file: Path) -> None:
-    """The page names students, so only its owner may read it."""
+    """Write the report as HTML. The page names students, so only its owner may read it."""
     pages = Environment(loader=PackageLoader("ewmodels.serving.reports"), autoescape=True, undefined=StrictUndefined)
     pages.trim_blocks = pages.lstrip_blocks = True
     pages.filters |= {

@@ -1,4 +1,4 @@
-"""A checksum of a table's values, whatever their order, files or encoding."""
+"""Computes a checksum of a table's values, whatever their order, files or encoding."""
 
 import hashlib
 from collections.abc import Sequence
@@ -8,7 +8,10 @@ from pyarrow import compute as pc
 
 
 def checksum(rows: pa.Table, key: Sequence[str]) -> str:
-    """Empty columns are left out, so a column that a later release adds changes nothing."""
+    """Return the SHA-256 of the rows' values.
+
+    Empty columns are left out, so a column that a later release adds changes nothing.
+    """
     rows, total = rows.sort_by([(name, "ascending") for name in key]), hashlib.sha256()
     for name in sorted(rows.column_names):
         if not len(values := rows[name].drop_null()):

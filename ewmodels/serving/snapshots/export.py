@@ -1,4 +1,4 @@
-"""A term snapshot as it leaves the warehouse: whole, under pseudonyms, or as aggregates."""
+"""Exports a term snapshot from the warehouse: whole, under pseudonyms, or as aggregates."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ _FOR_AGGREGATES = ("snapshot", "term_id", "as_of", "created_at", "model_versions
 
 
 def verified(reader: Reader, name: str) -> tuple[dict[str, Any], pa.Table]:
-    """A snapshot's entry in the register, and its rows, which match their checksum."""
+    """Return a snapshot's entry in the register, and its rows. Refuse rows that do not match their checksum."""
     if not (found := reader.records("from snapshot_register where snapshot = ?", [name])):
         raise UserError(f"There is no snapshot named {name!r}. `ew snapshot list` shows them all.")
     columns = ", ".join(TERM_SNAPSHOTS.names)
@@ -62,7 +62,10 @@ def write_export(
 
 
 def export(settings: Settings, name: str, study: str | None, by: str | None, least: int) -> Export:
-    """With `study`, people go by pseudonyms that are the same in every export for that study."""
+    """Build the export of a snapshot.
+
+    With `study`, people go by pseudonyms that are the same in every export for that study.
+    """
     entry, rows = verified(Reader(settings), name)
     columns = list(TERM_SNAPSHOTS.columns)
     about = {

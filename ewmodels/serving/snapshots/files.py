@@ -30,7 +30,10 @@ class Export:
         return pa.table(list(zip(*entries, strict=True)), names=["kind", "name", "type", "description"])
 
     def write(self, file: Path, form: str, overwrite: bool) -> list[Path]:
-        """Each file appears whole, and only its owner may read it."""
+        """Write the rows and their codebook, and return the files.
+
+        Each appears whole, and only its owner may read it.
+        """
         book = file.with_suffix(".codebook.csv")
         writers: dict[Path, Callable[[Path], None]] = {
             "csv": {file: partial(_csv, self.rows), book: partial(_csv, self.codebook())},
@@ -83,6 +86,9 @@ def _workbook(sheets: Mapping[str, pa.Table], file: Path) -> None:
 
 
 def _batches(rows: pa.Table) -> pa.RecordBatchReader:
-    """A 32-bit 0.3 would be written as 0.30000001192092896."""
+    """Return the rows in batches, with 32-bit floats widened through text.
+
+    Otherwise a 32-bit 0.3 would be written as 0.30000001192092896.
+    """
     columns = [c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c for c in rows.columns]
     return pa.table(columns, names=rows.column_names).to_reader(8192)

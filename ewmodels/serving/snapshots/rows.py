@@ -12,7 +12,7 @@ ENROLLMENT = ["student_id", "course_id"]
 
 
 def enrollment_rows(scores: DataFrame, forecasts: DataFrame, enrollments: DataFrame, courses: DataFrame) -> DataFrame:
-    """Each score, with the forecast that had been made for the same course."""
+    """Return each score, with the forecast that had been made for the same course."""
     return (
         with_department(scores, courses)
         .join(enrollments.selectExpr(*ENROLLMENT, "course_code as own_code"), ENROLLMENT, "left")
@@ -23,7 +23,10 @@ def enrollment_rows(scores: DataFrame, forecasts: DataFrame, enrollments: DataFr
 
 
 def registration_rows(forecasts: DataFrame, courses: DataFrame) -> DataFrame:
-    """The coming term's offerings are often unknown yet, so a code takes the department of its latest one."""
+    """Return each forecast with its course's department.
+
+    The coming term's offerings are often unknown yet, so a code takes the department of its latest one.
+    """
     departments = courses.groupBy("course_code").agg(F.max_by("department", "start_date").alias("department"))
     return (
         _renamed(forecasts, "run_id")
@@ -42,6 +45,7 @@ def with_student(rows: DataFrame, student_risk: DataFrame, students: DataFrame) 
 
 
 def tie_out(rows: DataFrame, roster: DataFrame, key: list[str]) -> dict[str, int]:
+    """Count the roster, the rows that it lacks, and the roster entries that have no row."""
     both = rows.selectExpr(*key, "1 as copied").join(roster.selectExpr(*key, "1 as listed"), key, "full")
     counts = both.selectExpr(
         "count(listed) as roster_count",

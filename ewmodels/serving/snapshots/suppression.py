@@ -61,14 +61,20 @@ def _to_hide(groups: dict[str, pd.DataFrame], least: int) -> set[str]:
 
 
 def _blurred(groups: list[pd.DataFrame], least: int) -> bool:
-    """Whether their sum leaves each one open: it must not be pinned at one row a group, or at no flags."""
+    """Return whether the sum of these hidden groups gives none of them away.
+
+    The sum must not be pinned at one row a group, or at no flags.
+    """
     together = pd.concat(groups)
     roomy = len(together) >= len(groups) + least
     return len(groups) > 1 and roomy and bool(together["flagged"].any()) and _fit(together, least)
 
 
 def _fit(rows: pd.DataFrame, least: int) -> bool:
-    """Students are counted, not rows: one student's five courses are still one student."""
+    """Return whether a group is large enough to publish.
+
+    Students are counted, not rows: one student's five courses are still one student.
+    """
     flagged = rows.loc[rows["flagged"], "student_id"].nunique()
     return rows.loc[~rows["flagged"], "student_id"].nunique() >= least and not 0 < flagged < least
 

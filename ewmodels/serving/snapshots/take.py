@@ -104,7 +104,7 @@ def census(run: Run, as_of: date) -> list[str]:
 
 
 def _published(run: Run, term_id: str, as_of: date) -> tuple[DataFrame, DataFrame, list[str]]:
-    """The rows, the roster that they should match, and the key of both."""
+    """Return the rows, the roster that they should match, and the key of both."""
     warehouse, in_term = run.warehouse, F.col("term_id") == term_id
     read, published, forecasts = warehouse.read, warehouse.nights(COURSE_RISK), StandingForecasts(warehouse)
     made = forecasts.standing(as_of).get(term_id)
@@ -144,7 +144,7 @@ def register(run: Run) -> list[dict[str, Any]]:
 
 
 def _taken(run: Run) -> set[str]:
-    """Without regard to case, as on some file systems."""
+    """Return the snapshot names in use, in lower case, since some file systems ignore case."""
     return {entry["snapshot"].lower() for entry in register(run)}
 
 

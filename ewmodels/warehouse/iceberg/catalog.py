@@ -1,4 +1,4 @@
-"""How Spark, PyIceberg and libpq reach the same catalog. Secrets come from the environment."""
+"""Configures Spark, PyIceberg and libpq to reach the same catalog. Secrets come from the environment."""
 
 import os
 import sqlite3
@@ -59,7 +59,7 @@ def pyiceberg_properties(settings: WarehouseSettings) -> dict[str, str]:
 
 
 def postgres_uri(settings: WarehouseSettings) -> str | None:
-    """libpq's address of a catalog in PostgreSQL, without the password."""
+    """Return libpq's address of a catalog in PostgreSQL, without the password."""
     if not settings.catalog.get("uri", "").startswith("jdbc:postgresql://"):
         return None
     address = urlsplit(settings.catalog["uri"].removeprefix("jdbc:"))
@@ -88,7 +88,7 @@ def _own_properties(settings: WarehouseSettings) -> dict[str, str]:
 
 
 def made_in(settings: WarehouseSettings) -> Path | None:
-    """The folder in which the embedded warehouse's tables believe they are."""
+    """Return the folder in which the embedded warehouse's tables say that they are."""
     if settings.catalog or not exists(settings):
         return None
     with closing(sqlite3.connect(embedded_database(settings), timeout=30)) as database:
@@ -100,7 +100,10 @@ def made_in(settings: WarehouseSettings) -> Path | None:
 
 
 def refuse_if_moved(settings: WarehouseSettings) -> None:
-    """Iceberg's paths are absolute: a moved warehouse cannot be read, and a copy would write to the original."""
+    """Refuse a warehouse that has been moved or copied.
+
+    Iceberg's paths are absolute: a moved warehouse cannot be read, and a copy would write to the original.
+    """
     if (home := made_in(settings)) and home != settings.path:
         raise UserError(f"The warehouse in {settings.path} was moved or copied from {home}. Run `ew relocate`.")
 

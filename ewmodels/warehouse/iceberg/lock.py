@@ -1,4 +1,4 @@
-"""The lock that writers hold. It dies with its process, so a killed run leaves nothing to clear."""
+"""Takes the lock that writers hold. It dies with its process, so a killed run leaves nothing to clear."""
 
 import fcntl
 import os
@@ -50,7 +50,10 @@ def _advisory_lock(uri: str, settings: WarehouseSettings) -> Iterator[None]:
 
 
 def _refuse_older_layout(connection: psycopg.Connection) -> None:
-    """Spark would migrate it unasked, which is for the catalog's owner to decide."""
+    """Refuse a catalog with Iceberg's older layout.
+
+    Spark would migrate it unasked, which is for the catalog's owner to decide.
+    """
     query = "SELECT bool_or(attname = 'iceberg_type') FROM pg_attribute WHERE attrelid = to_regclass('iceberg_tables')"
     if connection.execute(query).fetchone() == (False,):
         raise UserError(

@@ -1,4 +1,4 @@
-"""The Iceberg properties with which a table is created."""
+"""Chooses the Iceberg properties with which a table is created."""
 
 from ewmodels.warehouse.declaration import FORMAT_PROPERTY, FORMAT_VERSION, Table
 

@@ -21,7 +21,7 @@ from ewmodels.warehouse.iceberg import catalog
 
 
 def relocate(settings: WarehouseSettings) -> int:
-    """Returns the number of tables."""
+    """Rewrite the paths of every table, and return the number of tables."""
     with closing(sqlite3.connect(catalog.embedded_database(settings), timeout=30)) as database, database:
         tables = database.execute("select rowid, table_namespace, table_name, metadata_location from iceberg_tables")
         moved = [

@@ -20,7 +20,7 @@ from ewmodels.warehouse.store import Stamp, StoredFile, Tidied, Warehouse, confo
 CATALOG_CLASS = "org.apache.iceberg.spark.SparkCatalog"
 STAMP_PROPERTY = "ewmodels.made-from"
 STRAY_AGE = timedelta(days=1)
-"""A younger file may belong to another engine's write in progress."""
+"""The age at which an unused file counts as stray. A younger one may belong to another engine's write in progress."""
 
 
 class IcebergWarehouse(Warehouse):

@@ -31,7 +31,7 @@ def compact(spark: SparkSession, iceberg: Any, stored: StoredTable) -> int:
 
 
 def expire_versions(iceberg: Any, older_than: timedelta) -> None:
-    """The latest version always stays."""
+    """Expire the table's versions that are older than `older_than`. The latest version always stays."""
     expiry = iceberg.expireSnapshots().expireOlderThan(_milliseconds_ago(older_than))
     expiry.retainLast(1).commit()
 
