@@ -6,7 +6,7 @@ from torch import Tensor
 from benchmarks.measure import SECONDS, timed
 from ewmodels.grades.a2gp.catalogue import PEERS
 from ewmodels.grades.a2gp.peers import PeerGraph, similarity
-from ewmodels.grades.a2gp.transcripts import PRIOR_COURSES
+from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES
 
 LINKS = 12
 MOST_DENSE = 32_000
@@ -33,7 +33,9 @@ def main() -> None:
     torch.manual_seed(0)
     print("| Students | Dense | ewmodels | Ratio |\n| ---: | ---: | ---: | ---: |")
     for students in (8_000, MOST_DENSE, 10 * MOST_DENSE):
-        grades = torch.rand(students, PRIOR_COURSES).where(torch.rand(students, PRIOR_COURSES) < 0.6, torch.nan)
+        grades = torch.rand(students, MOST_PRIOR_COURSES).where(
+            torch.rand(students, MOST_PRIOR_COURSES) < 0.6, torch.nan
+        )
         features = torch.cat([grades.nan_to_num(), grades.isnan()], 1)
         with timed("own"):
             sparse(grades, features)

@@ -24,4 +24,4 @@ def ingest(run: Run) -> IngestResult:
 
 def score(run: Run, nights: Sequence[date], replace: bool) -> ScoreResult:
     scored = [night for kind in KINDS for night in model_kind(kind).score(run, nights, replace)]
-    return ScoreResult(**run.so_far(), as_of=nights[-1], scored=scored)
+    return ScoreResult(**run.result_fields(), as_of=nights[-1], scored=scored)

@@ -109,7 +109,7 @@ class Site:
         with self._open_run("forecast", optional_date(as_of)) as run:
             made = forecast(run, term, run.as_of)
             night = made[-1].as_of if made else self._or_today(as_of)
-            return results.ScoreResult(**run.so_far(), as_of=night, scored=made)
+            return results.ScoreResult(**run.result_fields(), as_of=night, scored=made)
 
     def train(self, kind: str, as_of: Day | None = None, terms: Terms = None) -> results.TrainResult:
         """Train a model on what had finished by `as_of`, and put it live if it passes the gate."""
@@ -139,7 +139,7 @@ class Site:
 
         with self._open_run("models promote") as run:
             promote(run, model_version)
-            return results.RunResult(**run.so_far())
+            return results.RunResult(**run.result_fields())
 
     def rollback(self, kind: str = "risk") -> results.RunResult:
         """Return to the model version that was live before, or to the fallback if there was none."""
@@ -148,7 +148,7 @@ class Site:
         model = model_kind(kind)
         with self._open_run("models rollback") as run:
             roll_back(run, model)
-            return results.RunResult(**run.so_far())
+            return results.RunResult(**run.result_fields())
 
     def table(self, name: str) -> pd.DataFrame:
         """Read a whole table. This and the other look-ups start no Spark and take no lock."""
@@ -164,9 +164,9 @@ class Site:
 
     def explain(self, student: str, as_of: Day | None = None) -> dict[str, Any]:
         """Return all that was published about one student on one night, by default their latest."""
-        from ewmodels.serving.reports.explanation import story
+        from ewmodels.serving.reports.explanation import gather_explanation
 
-        found = story(self._reader(), student.strip(), optional_date(as_of))
+        found = gather_explanation(self._reader(), student.strip(), optional_date(as_of))
         return found | {"simulated": self.settings.simulated}
 
     def shap_values(
@@ -205,7 +205,7 @@ class Site:
 
         with self._open_run("snapshot create", as_date(as_of)) as run:
             create(run, name, term, as_date(as_of))
-            return results.SnapshotResult(**run.so_far(), snapshots=[name])
+            return results.SnapshotResult(**run.result_fields(), snapshots=[name])
 
     def take_census(self, as_of: Day | None = None) -> results.SnapshotResult:
         """Take the snapshot `census-TERM` for each term whose census date has come."""
@@ -213,7 +213,7 @@ class Site:
 
         with self._open_run("snapshot census", day := self._or_today(as_of)) as run:
             taken = census(run, day)
-            return results.SnapshotResult(**run.so_far(), snapshots=taken)
+            return results.SnapshotResult(**run.result_fields(), snapshots=taken)
 
     def snapshots(self) -> pd.DataFrame:
         """List every snapshot."""
@@ -260,7 +260,7 @@ class Site:
         self._reader()
         with self._open_run("maintain") as run:
             maintain(run, dry_run)
-            return results.RunResult(**run.so_far())
+            return results.RunResult(**run.result_fields())
 
     def relocate(self) -> results.RelocateResult | None:
         """Repair a warehouse whose folder was moved or copied. Returns None if it needs no repair."""

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from ewmodels.grades.a2gp import layers
 from ewmodels.grades.a2gp.catalogue import first_attempts
 from ewmodels.grades.a2gp.peers import similarity
-from ewmodels.grades.a2gp.transcripts import PRIOR_COURSES, Transcripts
+from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES, Transcripts
 from ewmodels.grades.contenders import Coming, Past
 
 SEMESTERS = 10
@@ -81,9 +81,9 @@ def _matrices(transcripts: Transcripts, cells: np.ndarray, priors: list[str]) ->
     row, cell = graded.cells_of(student)
     slot, ago = pd.Index(priors).get_indexer(graded.codes)[graded.course[cell]], term[row] - graded.term[cell]
     kept = (slot >= 0) & (ago > 0) & (ago <= SEMESTERS)
-    matrix = np.full((len(cells), SEMESTERS, PRIOR_COURSES), np.nan)
+    matrix = np.full((len(cells), SEMESTERS, MOST_PRIOR_COURSES), np.nan)
     matrix[row[kept], SEMESTERS - ago[kept], slot[kept]] = graded.value[cell[kept]]
-    wanted = np.full((len(cells), PRIOR_COURSES), -1)
+    wanted = np.full((len(cells), MOST_PRIOR_COURSES), -1)
     wanted[:, : len(priors)] = pd.Index(graded.codes).get_indexer(priors)
     return matrix, first_attempts(graded, graded.course, student, term, wanted)
 
@@ -96,7 +96,7 @@ def _masked(grades: Tensor, pass_mark: float) -> Tensor:
 class PaperNetwork(nn.Module):
     def __init__(self, cohorts: Cohorts, parts: tuple[str, ...], weighted: bool) -> None:
         super().__init__()
-        courses, width = len(cohorts.courses), 2 * PRIOR_COURSES
+        courses, width = len(cohorts.courses), 2 * MOST_PRIOR_COURSES
         self.parts = parts
         self.lstm = layers.LSTM(courses, width, HIDDEN)
         self.attention = layers.AttentionLSTM(courses, width, HIDDEN)

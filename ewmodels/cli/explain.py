@@ -15,10 +15,10 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    from ewmodels.serving.reports.explanation import tell
+    from ewmodels.serving.reports.explanation import explanation_text
 
     found = Site.open(args.config).explain(args.student, args.as_of)
     if args.format == "json":
         print(json.dumps(found, default=str, ensure_ascii=False, indent=2))
     else:
-        print("(A simulated student.)\n" * found["simulated"] + tell(found, args.all_inputs))
+        print("(A simulated student.)\n" * found["simulated"] + explanation_text(found, args.all_inputs))

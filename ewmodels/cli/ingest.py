@@ -6,7 +6,7 @@ from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Add nothing, since this command takes no arguments."""
 
 
 def execute(args: argparse.Namespace) -> None:

@@ -21,6 +21,6 @@ def add_nights(parser: argparse.ArgumentParser) -> None:
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:
-    """Accepted at each level of a command, with no default that would undo an earlier one."""
+    """Add --config. Each level of a command accepts it, so it has no default that would undo an earlier one."""
     where = "the site's settings (default: $EW_CONFIG, else ./ew.toml)"
     parser.add_argument("--config", metavar="PATH", default=argparse.SUPPRESS, help=where)

@@ -12,7 +12,7 @@ from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """Add nothing, since this command takes no arguments."""
 
 
 def execute(args: argparse.Namespace) -> None:
@@ -36,7 +36,7 @@ def execute(args: argparse.Namespace) -> None:
 
 
 def _rehearse(archive: Path) -> None:
-    """The JVM writes the classes that it loaded when it exits."""
+    """Run one small night in a JVM that, when it exits, writes the classes that it loaded to `archive`."""
     from ewmodels.runtime import session
     from ewmodels.simulator import TIMEZONE, TINY, simulate, write_tables
 

@@ -40,7 +40,7 @@ def evaluate(run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluatio
     overlapping = [calendar.ids[other] for other in named if calendar.last_day(other) + timedelta(1) >= start]
     learned_by = max(run.settings.today(), start) if overlapping else start
     split = forward_split(run, calendar, term, terms, learned_by)
-    on_time = _try(run, split, start)
+    on_time = _run_trial(run, split, start)
 
     early, graded = None, split.coming.transcripts.before(term).finished_terms()
     latest = max(graded, key=calendar.last_day)
@@ -53,7 +53,7 @@ def evaluate(run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluatio
         if can_train(data.transcripts):
             returning = split.truth[split.truth["history"] == "earlier grades"]
             coming, truth = _as_it_stood(run, calendar, term, as_of, returning)
-            early = _try(run, Split(Past(data.transcripts, data.prior_courses), coming, truth), as_of)
+            early = _run_trial(run, Split(Past(data.transcripts, data.prior_courses), coming, truth), as_of)
 
     with step("measuring the forecasts"):
         found = GradeResults.measure(test_term, on_time, early, calendar.ids[latest], overlapping)
@@ -100,7 +100,7 @@ def _as_it_stood(
     return Coming(found.transcripts, term, cells), truth
 
 
-def _try(run: Run, split: Split, as_of: date) -> Trial:
+def _run_trial(run: Run, split: Split, as_of: date) -> Trial:
     with step(f"training and forecasting as of {as_of}"):
         contenders, past = GradeContenders(run.settings.grades.flag_at), split.past.transcripts
         tested = Backtest.run(contenders.all(), split.past, split.coming, split.truth)

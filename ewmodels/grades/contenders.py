@@ -13,7 +13,7 @@ from ewmodels.grades.a2gp import training
 from ewmodels.grades.a2gp.baseline import Baseline
 from ewmodels.grades.a2gp.calibration import best_f1_threshold
 from ewmodels.grades.a2gp.catalogue import PriorCourses
-from ewmodels.grades.a2gp.forecaster import Forecasts, forecast
+from ewmodels.grades.a2gp.forecaster import GradeModel, forecast
 from ewmodels.grades.a2gp.inputs import Inputs, encode
 from ewmodels.grades.a2gp.network import describe, effects
 from ewmodels.grades.a2gp.replays import Replays
@@ -35,7 +35,7 @@ class Coming(NamedTuple):
     cells: np.ndarray
 
 
-def contending(rows: pd.DataFrame, flag_at: float) -> pd.DataFrame:
+def as_contender(rows: pd.DataFrame, flag_at: float) -> pd.DataFrame:
     """Add the columns `probability` and `flagged`, under which the harness expects a forecast."""
     return rows.assign(probability=rows["fail_probability"], flagged=rows["fail_probability"] >= flag_at)
 
@@ -80,14 +80,14 @@ class GradeContenders:
             {"predicted": (anchor + grade.predict(asked)).clip(0, 1), "fail_probability": failed.mean()}
         )
         if min(failed.sum(), (~failed).sum()) < 2:
-            return contending(rows, self.flag_at or 0.5)
+            return as_contender(rows, self.flag_at or 0.5)
         failing = HistGradientBoostingClassifier(**options).fit(known, failed)
         rows["fail_probability"] = failing.predict_proba(asked)[:, 1]
-        return contending(rows, self.flag_at or best_f1_threshold(failing.predict_proba(known)[:, 1], failed))
+        return as_contender(rows, self.flag_at or best_f1_threshold(failing.predict_proba(known)[:, 1], failed))
 
-    def _forecast(self, model: Forecasts, coming: Coming, explain: bool) -> pd.DataFrame:
+    def _forecast(self, model: GradeModel, coming: Coming, explain: bool) -> pd.DataFrame:
         rows = forecast(model, coming.transcripts, coming.term, explain).loc[coming.cells]
-        return contending(rows, self.flag_at or model.calibration.flag_at)
+        return as_contender(rows, self.flag_at or model.calibration.flag_at)
 
 
 def _tabulate(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:

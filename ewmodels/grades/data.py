@@ -13,7 +13,7 @@ from ewmodels.academic.grade_records import grade_versions, refuse_unreadable
 from ewmodels.academic.tables import GRADES, TERMS
 from ewmodels.errors import UserError
 from ewmodels.grades.a2gp.transcripts import Calendar, Transcripts
-from ewmodels.grades.matrices import CELL_ARRAYS, grade_matrices, to_transcripts, with_shape
+from ewmodels.grades.matrices import CELL_ARRAYS, grade_matrices, to_transcripts, with_check_columns
 from ewmodels.grades.tables import GRADE_MATRICES
 from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import materialize
@@ -76,7 +76,7 @@ def stamped(run: Run, rows: DataFrame, as_of: date) -> DataFrame:
 
 
 def check_matrices(run: Run, matrices: DataFrame, as_of: date) -> None:
-    run.check(with_shape(stamped(run, matrices, as_of)), GRADE_MATRICES)
+    run.check(with_check_columns(stamped(run, matrices, as_of)), GRADE_MATRICES)
 
 
 def store(run: Run, table: Table, rows: DataFrame, as_of: date) -> None:

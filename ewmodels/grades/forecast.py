@@ -24,7 +24,7 @@ from ewmodels.warehouse.declaration import all_tables
 from ewmodels.warehouse.stamps import digest
 
 if TYPE_CHECKING:
-    from ewmodels.grades.a2gp.forecaster import Forecasts
+    from ewmodels.grades.a2gp.forecaster import GradeModel
 
 
 @dataclass(frozen=True)
@@ -188,7 +188,7 @@ def _publish(run: Run, inputs: _Inputs) -> Scored:
     return Scored("grades", as_of, {method: count for method, count, _ in methods}, at_risk, term_id)
 
 
-def _model(run: Run, inputs: _Inputs) -> Forecasts:
+def _model(run: Run, inputs: _Inputs) -> GradeModel:
     from ewmodels.grades.a2gp.baseline import Baseline
     from ewmodels.grades.train import load, refuse_wrong_scale
 

@@ -4,10 +4,10 @@ import pandas as pd
 
 from ewmodels.grades.a2gp.baseline import Baseline
 from ewmodels.grades.a2gp.calibration import Calibration
-from ewmodels.grades.a2gp.forecaster import Forecasts
+from ewmodels.grades.a2gp.forecaster import GradeModel
 from ewmodels.grades.a2gp.training import Training, forecast_beside_results
 from ewmodels.grades.a2gp.transcripts import Transcripts
-from ewmodels.grades.contenders import contending
+from ewmodels.grades.contenders import as_contender
 from ewmodels.modelling.gate import Gate
 from ewmodels.modelling.harness import Backtest
 
@@ -15,7 +15,7 @@ from ewmodels.modelling.harness import Backtest
 _NOISE_SHARE = 0.02
 
 
-def gate_backtest(trained: Training, transcripts: Transcripts, live: Forecasts | None) -> Backtest:
+def gate_backtest(trained: Training, transcripts: Transcripts, live: GradeModel | None) -> Backtest:
     """Compare the trial fit, the baseline and any live model on the rows that the trial did not see."""
     calendar = transcripts.calendar
     baseline = Baseline.fit(transcripts.where((calendar.end < calendar.start[trained.term])[transcripts.term]))
@@ -26,7 +26,7 @@ def gate_backtest(trained: Training, transcripts: Transcripts, live: Forecasts |
         if model is not None:
             rows = forecast_beside_results(model, transcripts, trained.term, trained.held_out)
             forecasts[name], thresholds[name] = model.calibration.apply(rows), model.calibration.flag_at
-    return Backtest(trained.trial, {name: contending(rows, thresholds[name]) for name, rows in forecasts.items()})
+    return Backtest(trained.trial, {name: as_contender(rows, thresholds[name]) for name, rows in forecasts.items()})
 
 
 def judge(metrics: pd.DataFrame, term_id: str) -> tuple[Gate, str]:

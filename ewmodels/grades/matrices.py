@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.academic.grade_records import standing_grades
 from ewmodels.academic.results import Result
-from ewmodels.grades.a2gp.transcripts import PRIOR_COURSES, Calendar, Transcripts
+from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES, Calendar, Transcripts
 
 CELL_ARRAYS = {"term_ids": "term_id", "course_codes": "course_code", "grades": "value", "results": "result"}
 _DAYS_TO_GRADE = 60
@@ -36,7 +36,7 @@ def grade_matrices(versions: DataFrame, cut: date | Column) -> DataFrame:
     return students.select("student_id", *arrays, F.col("cells.start_date").alias("starts"), "known_through")
 
 
-def with_shape(matrices: DataFrame) -> DataFrame:
+def with_check_columns(matrices: DataFrame) -> DataFrame:
     """Add single values that describe each matrix, which a suite can check."""
     cells = F.size("results")
     graded = F.zip_with("results", "grades", lambda result, grade: (result == int(Result.GRADED)) == grade.isNotNull())
@@ -79,7 +79,7 @@ def prior_courses(matrices: DataFrame) -> DataFrame:
         .groupBy("course_code", "prior_course_code")
         .agg((F.count("*") / F.max("takers")).alias("share"))
         .withColumn("rank", F.row_number().over(commonest_first))
-        .where(F.col("rank") <= PRIOR_COURSES)
+        .where(F.col("rank") <= MOST_PRIOR_COURSES)
     )
 
 

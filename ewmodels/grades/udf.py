@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.results import Result
-from ewmodels.grades.a2gp.forecaster import NAMED_COURSES, Forecasts, forecast
+from ewmodels.grades.a2gp.forecaster import NAMED_COURSES, GradeModel, forecast
 from ewmodels.grades.a2gp.transcripts import Calendar, Transcripts
 from ewmodels.grades.matrices import CELL_ARRAYS, to_transcripts
 from ewmodels.settings.grades import GradeSettings
@@ -23,7 +23,7 @@ _SCHEMA = (
 
 
 def forecast_term(
-    matrices: DataFrame, model: Forecasts, calendar: Calendar, term: int, graded_through: int, scale: GradeSettings
+    matrices: DataFrame, model: GradeModel, calendar: Calendar, term: int, graded_through: int, scale: GradeSettings
 ) -> DataFrame:
     """Forecast each registration of the calendar's `term`. `graded_through` is the latest term with grades, or -1."""
     shared = matrices.sparkSession.sparkContext.broadcast(model)

@@ -90,11 +90,11 @@ class Intake:
         deliveries = []
         for source in self.sources:
             own = [file for file in files if file.source == source.name and not self.ledger.is_copy(file)]
-            deliveries += source.read(own) if own and self._counts(source) else []
+            deliveries += source.read(own) if own and self._reads_log_of(source) else []
         self.replaced |= {file.name for delivery in deliveries for file in delivery.files}
         return deliveries
 
-    def _counts(self, source: Source) -> bool:
+    def _reads_log_of(self, source: Source) -> bool:
         """Return whether to read the source's log. A log that a stream repeats would count each view twice."""
         if not isinstance(source, Lms):
             return True

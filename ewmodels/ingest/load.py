@@ -117,4 +117,4 @@ def _report(run: Run, intake: Intake) -> IngestResult:
     counted = ", ".join(f"{rows:,} {name}" for name, rows in sorted(loaded.items())) or "nothing new"
     bad = sum(tally.problems.total() for tally in intake.screen.tallies.values())
     run.report(f"Loaded {counted}." + (f" Set {bad:,} aside: table `quarantine` has the reasons." if bad else ""))
-    return IngestResult(**run.so_far(), loaded=dict(loaded), quarantined=bad)
+    return IngestResult(**run.result_fields(), loaded=dict(loaded), quarantined=bad)

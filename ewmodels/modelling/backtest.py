@@ -29,4 +29,4 @@ def backtest(run: Run, kind: ModelKind, test_term: str, terms: Sequence[str] | N
     store_metrics(run, evaluation.metrics, kind=kind.name, evaluation="backtest", term_id=test_term)
     for line in (*evaluation.summary, f"Model card: {card}"):
         run.report(line)
-    return BacktestResult(**run.so_far(), card=card, metrics=evaluation.metrics)
+    return BacktestResult(**run.result_fields(), card=card, metrics=evaluation.metrics)

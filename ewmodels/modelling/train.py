@@ -60,4 +60,4 @@ def train(run: Run, kind: ModelKind, as_of: date, terms: Sequence[str] | None) -
     store_metrics(run, test.metrics, kind=kind.name, evaluation="gate", term_id=test.term_id, model_version=name)
     run.report(test.note)
     run.report(version.standing)
-    return TrainResult(**run.so_far(), model_version=name, promoted=passed, note=test.note, metrics=test.metrics)
+    return TrainResult(**run.result_fields(), model_version=name, promoted=passed, note=test.note, metrics=test.metrics)

@@ -63,7 +63,7 @@ def erase(run: Run, student_id: str, even_if_absent: bool) -> EraseResult:
     for line in lines:
         run.report(line)
     rows = {table.name: count for table, count in found.items()}
-    return EraseResult(**run.so_far(), rows_by_table=rows, amended_snapshots=amended)
+    return EraseResult(**run.result_fields(), rows_by_table=rows, amended_snapshots=amended)
 
 
 def _request(run: Run, earlier: ErasedStudents, student_id: str, tables: list[Table]) -> list[dict[str, Any]]:

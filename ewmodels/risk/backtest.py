@@ -68,7 +68,7 @@ def forward_split(run: Run, test_term: str, named: Sequence[str] | None) -> Spli
     )
     test = past_terms.collect(data, _few_enough(data.sized(cuts)), labels)
     test = test.where(scorable(test.rows, settings.inputs))
-    if not test.teachable:
+    if not test.enough_to_learn_from:
         raise UserError(f"{test_term} has too few passes and failures to test on. Name a larger term.")
     return Split(train, test, terms, [term for term in terms if earlier.loc[term, "known_on"] >= start])
 

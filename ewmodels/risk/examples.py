@@ -31,7 +31,7 @@ class LabelledExamples:
         return self.about[name].to_numpy(copy=True)
 
     @property
-    def teachable(self) -> bool:
+    def enough_to_learn_from(self) -> bool:
         """Whether enough enrolments passed, and enough failed, to learn from."""
         outcomes = self.about.drop_duplicates("enrollment")["failed"]
         return min(outcomes.sum(), (~outcomes).sum()) >= FEWEST_TO_LEARN_FROM

@@ -70,7 +70,7 @@ def training_examples(
         data, sample_cuts(data.sized(cuts), settings.max_training_rows, settings.seed), labels.where("not straggler")
     )
     found = found.where(scorable(found.rows, settings.inputs))
-    if not found.teachable:
+    if not found.enough_to_learn_from:
         raise UserError(
             f"{', '.join(terms)} is too little to learn from: it takes {FEWEST_TO_LEARN_FROM} enrolments that "
             f"passed and {FEWEST_TO_LEARN_FROM} that did not. Load more finished terms; until then the rule scores."

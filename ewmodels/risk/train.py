@@ -36,7 +36,7 @@ class RiskCandidate:
         self._terms = choose_terms(finished_terms(data, labels), terms, as_of, settings)
         self._examples = examples = training_examples(data, labels, self._terms, settings)
         latest = examples.about["term_id"] == self._terms[-1]
-        if examples.where(~latest).teachable and examples.where(latest).teachable:
+        if examples.where(~latest).enough_to_learn_from and examples.where(latest).enough_to_learn_from:
             testing, self._tested_on = latest.to_numpy(), self._terms[-1]
         else:
             testing = training.held_out(examples.column("student"), GATE_SHARE, settings.seed + 1)

@@ -77,7 +77,7 @@ class Run:
         self.summary.append(line)
         summary_log.info(line)
 
-    def so_far(self) -> RunFields:
+    def result_fields(self) -> RunFields:
         """Return the fields that every `RunResult` has."""
         return {"run_id": self.id, "summary": "\n".join(self.summary), "warnings": list(self.warnings)}
 

@@ -57,13 +57,13 @@ def driver_java(master: str) -> Java:
 
 
 def driver_class_path(java: Java, warehouse: WarehouseSettings | None = None) -> list[str]:
-    """The JARs that go before Spark's own on this machine. A cluster's executors keep their own Hadoop."""
+    """List the JARs that go before Spark's own on this machine. A cluster's executors keep their own Hadoop."""
     hadoop = map(jar, FOR_JAVA_25) if java.version == VERSION else []
     return [str(file) for file in (*hadoop, *jars(warehouse))]
 
 
 def launch_conf(settings: Settings, master: str) -> dict[str, str]:
-    """What must be set before the JVM starts. It reaches command lines, so it holds no secret."""
+    """Return what must be set before the JVM starts. It reaches command lines, so it holds no secret."""
     java = driver_java(master)
     class_path = driver_class_path(java, settings.warehouse)
     conf = {
@@ -125,7 +125,7 @@ def submit_environment(master: str) -> dict[str, str]:
 
 
 def class_archive(java: Java, class_path: list[str]) -> Path:
-    """Where `ew setup` keeps Spark's classes ready parsed. The JVM ignores an archive that no longer fits."""
+    """Return where `ew setup` keeps Spark's classes ready parsed. The JVM ignores an archive that no longer fits."""
     programs = (java.home / "lib/modules", spark_home() / "jars")
     identity = [*programs, *(program.stat().st_mtime for program in programs), *class_path]
     return cache_folder() / f"classes-{hashlib.sha256(str(identity).encode()).hexdigest()[:12]}.jsa"

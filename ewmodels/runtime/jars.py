@@ -30,14 +30,14 @@ def cache_folder() -> Path:
 
 
 def spark_home() -> Path:
-    """The folder of the installed pyspark, found without importing it."""
+    """Find the folder of the installed pyspark without importing it."""
     spec = importlib.util.find_spec("pyspark")
     assert spec and spec.origin
     return Path(spec.origin).parent
 
 
 def jar(artifact: str) -> Path:
-    """The local file of `group:name:version`, downloaded if it is not there yet."""
+    """Return the local file of `group:name:version`, and download it if it is not there yet."""
     group, name, version = artifact.split(":")
     folder = Path(os.environ.get("EW_JARS") or cache_folder() / "jars").resolve()
     file = folder / f"{name}-{version}.jar"

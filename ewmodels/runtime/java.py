@@ -25,7 +25,7 @@ class Java(NamedTuple):
 
 @cache
 def find_java(for_cluster: bool = False) -> Java:
-    """The first Java of a usable version among `$JAVA_HOME`, the `java` on the path, and the usual places."""
+    """Find the first Java of a usable version among `$JAVA_HOME`, the `java` on the path, and the usual places."""
     on_path = shutil.which("java")
     programs = [
         *([Path(os.environ["JAVA_HOME"], "bin/java")] if os.environ.get("JAVA_HOME") else []),

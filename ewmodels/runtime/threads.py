@@ -12,7 +12,7 @@ THREADS = 6
 def in_parallel[Item, Outcome](
     spark: SparkSession, work: Callable[[Item], Outcome], items: Iterable[Item]
 ) -> list[Outcome]:
-    """Like `map`. A failure is raised only when no thread is still writing."""
+    """Apply `work` to each item on several threads. A failure is raised only when no thread is still writing."""
     java: Any = spark._jvm
 
     def join_session() -> None:

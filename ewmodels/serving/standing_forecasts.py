@@ -21,16 +21,16 @@ class ForecastVersion(NamedTuple):
 class StandingForecasts:
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse = warehouse
-        self._made: list[ForecastVersion] = []
+        self._versions: list[ForecastVersion] = []
         self._starts: dict[str, date] = {}
         if warehouse.count(GRADE_FORECAST):
             files = warehouse.files(GRADE_FORECAST)
-            self._made = sorted(ForecastVersion(f.partition.as_of, f.partition.term_id, f.run_id) for f in files)
+            self._versions = sorted(ForecastVersion(f.partition.as_of, f.partition.term_id, f.run_id) for f in files)
             self._starts = {row[0]: row[1] for row in warehouse.read(TERMS).select("term_id", "start_date").collect()}
 
     def standing(self, night: date) -> dict[str, ForecastVersion]:
         """Return the latest forecast made on or before the night, by term."""
-        return {made.term_id: made for made in self._made if made.as_of <= night}
+        return {version.term_id: version for version in self._versions if version.as_of <= night}
 
     def coming(self, night: date) -> list[ForecastVersion]:
         """Return the standing forecast of the next term that has one, and of any term that starts on the same day."""
@@ -40,14 +40,14 @@ class StandingForecasts:
 
     def rows(self, forecasts: list[ForecastVersion]) -> DataFrame:
         wanted = F.lit(False)
-        for made in forecasts:
-            wanted |= (F.col("as_of") == made.as_of) & (F.col("term_id") == made.term_id)
+        for version in forecasts:
+            wanted |= (F.col("as_of") == version.as_of) & (F.col("term_id") == version.term_id)
         return self._warehouse.read(GRADE_FORECAST).where(wanted)
 
     def serving(self, nights: list[date]) -> DataFrame:
         """Return the coming term's forecast for each night, with the night as its `as_of`."""
-        pairs = [(night, made) for night in nights for made in self.coming(night)]
-        rows = self.rows(sorted({made for _, made in pairs}))
+        pairs = [(night, version) for night in nights for version in self.coming(night)]
+        rows = self.rows(sorted({version for _, version in pairs}))
         if not pairs:
             return rows
         served = pa.Table.from_pylist([{"night": n, "as_of": m.as_of, "term_id": m.term_id} for n, m in pairs])

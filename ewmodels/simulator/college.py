@@ -19,7 +19,7 @@ from ewmodels.simulator.registration import (
     Students,
     admit,
     choose_courses,
-    enrol,
+    enroll,
     marks_without_coursework,
 )
 from ewmodels.simulator.sizes import Size
@@ -110,7 +110,7 @@ def simulate(size: Size, seed: int = 0) -> College:
 
     for number, term in enumerate(terms):
         student, course = register(number)
-        enrollments = enrol(student, course, number - students.first_term, marks, students, catalogue, term, rng)
+        enrollments = enroll(student, course, number - students.first_term, marks, students, catalogue, term, rng)
         if size.lms:
             assignments = set_assignments(np.unique(course), catalogue, term, size, rng)
             submissions, final = do_coursework(enrollments, assignments, rng)

@@ -90,7 +90,7 @@ def choose_courses(
     return student[taken], course[taken]
 
 
-def enrol(
+def enroll(
     student: np.ndarray,
     course: np.ndarray,
     stage: np.ndarray,

@@ -9,7 +9,7 @@ from ewmodels.academic.grade_records import grade_versions, refuse_unreadable, s
 from ewmodels.academic.results import Result
 from ewmodels.academic.tables import GRADES
 from ewmodels.errors import UserError
-from ewmodels.grades.matrices import grade_matrices, prior_courses, with_shape
+from ewmodels.grades.matrices import grade_matrices, prior_courses, with_check_columns
 from ewmodels.quality.validate import validate
 from ewmodels.settings.grades import GradeSettings
 
@@ -165,7 +165,9 @@ def test_prior_courses_are_ranked_by_how_many_takers_had_them_earlier(versions):
 def test_the_suite_stops_a_matrix_with_a_repeated_cell_or_a_grade_off_the_scale(versions, tmp_path):
     matrices = grade_matrices(versions([row("B", "MATH"), row("W", "ART")]), LATER)
     broken = matrices.withColumns({"course_codes": F.lit(["ART", "ART"]), "grades": F.lit([0.5, 3.0])})
-    failed = {r.column_name for r in validate(with_shape(broken), "grade_matrices", None, tmp_path) if not r.success}
+    failed = {
+        r.column_name for r in validate(with_check_columns(broken), "grade_matrices", None, tmp_path) if not r.success
+    }
     assert failed == {"repeated_cells", "highest_grade", "grades_match_results"}
 
 

@@ -141,6 +141,7 @@ def test_a_backfill_fills_gaps_keeps_published_nights_and_leaves_the_current_tab
 
 
 def test_a_failed_check_publishes_nothing(college):
+    write_tables(COLLEGE, college.exports, before=TODAY + timedelta(1), only=RISK_TABLES)
     own = college.folder / "expectations"
     own.mkdir()
     check = {

@@ -84,7 +84,7 @@ def test_activity_follows_the_clock_the_week_and_the_holiday(demo):
     local = events(demo, since=term.start).occurred_at.dt.tz_convert(TIMEZONE)
     hours, days = local.dt.hour.value_counts(), local.dt.date.value_counts()
     assert hours[14] > 5 * hours[5]
-    assert (local.dt.weekday == 1).sum() > 1.3 * (local.dt.weekday == 5).sum()
+    assert (local.dt.day_of_week == 1).sum() > 1.3 * (local.dt.day_of_week == 5).sum()
     assert days[term.day(term.holiday.start)] < days[term.day(term.holiday.start - 7)] / 2
     assert local.min().utcoffset() != local.max().utcoffset()
 

@@ -19,10 +19,9 @@ from tests.servers import S3_KEYS, catalog_settings, free_ports, object_store, w
 JDBC = {"type": "jdbc", "uri": "jdbc:postgresql://db/iceberg", "warehouse": "s3://lake/tables"}
 HOLD_LOCK = """
 import sys, time
-from ewmodels.runtime.threads import in_parallel
 from ewmodels.settings.site import load
-from ewmodels.warehouse.lock import write_lock
-with write_lock(load(sys.argv[1]).warehouse):
+from ewmodels.warehouse.access import write_lock
+with write_lock(load(sys.argv[1])):
     print(flush=True)
     time.sleep(600)
 """

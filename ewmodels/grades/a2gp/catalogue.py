@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ewmodels.academic.results import Result
 from ewmodels.grades.a2gp.peers import PeerGraph
-from ewmodels.grades.a2gp.transcripts import PRIOR_COURSES, Transcripts, shrunken_mean
+from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES, Transcripts, shrunken_mean
 
 PEERS = 64  # The reference set of one course.
 NEIGHBOURS = 12
@@ -54,10 +54,10 @@ class Catalogue:
         graded = past.where(past.graded)
         mean, deviation = float(graded.value.mean()), max(float(graded.value.std()), 0.01)
         effect, swings, ability = _joint_effects(graded, mean)
-        priors = np.full((len(effect), PRIOR_COURSES), -1)
+        priors = np.full((len(effect), MOST_PRIOR_COURSES), -1)
         row_of = {code: row for row, code in enumerate(past.codes)}
         for code in prior_courses.keys() & row_of.keys():
-            rows = [row_of[prior] for prior in prior_courses[code] if prior in row_of][:PRIOR_COURSES]
+            rows = [row_of[prior] for prior in prior_courses[code] if prior in row_of][:MOST_PRIOR_COURSES]
             priors[row_of[code], : len(rows)] = rows
 
         takers, place = _recent_takers(graded)
@@ -70,12 +70,12 @@ class Catalogue:
         taken = (~np.isnan(grades)).astype(float)
         importance = [
             shrunken_mean(course, carried[:, slot], len(effect), _PAIR_PRIOR, taken[:, slot])
-            for slot in range(PRIOR_COURSES)
+            for slot in range(MOST_PRIOR_COURSES)
         ]
 
         peer = place < PEERS
         at = (course[peer], place[peer])
-        peer_grades = torch.full((len(effect), PEERS, PRIOR_COURSES), torch.nan)
+        peer_grades = torch.full((len(effect), PEERS, MOST_PRIOR_COURSES), torch.nan)
         peer_grades[at] = torch.tensor(grades[peer], dtype=torch.float32)
         features = torch.zeros(len(effect), PEERS, PEER_FEATURES)
         features[at] = peer_features(residuals[peer], outcome[peer])
@@ -142,7 +142,7 @@ def peer_features(residuals: np.ndarray, outcome: np.ndarray | None) -> Tensor:
     standing = np.nansum(residuals, axis=1) / (taken + STUDENT_PRIOR)
     known = np.full(len(taken), outcome is not None)
     surprise = np.zeros(len(taken)) if outcome is None else outcome - standing
-    return torch.tensor(np.stack([standing, taken / PRIOR_COURSES, known, surprise], axis=1), dtype=torch.float32)
+    return torch.tensor(np.stack([standing, taken / MOST_PRIOR_COURSES, known, surprise], axis=1), dtype=torch.float32)
 
 
 def _offering(cells: Transcripts) -> np.ndarray:

@@ -12,7 +12,7 @@ from torch import Tensor
 from ewmodels.academic.results import Result
 from ewmodels.grades.a2gp.calibration import Calibration, MedianCurve
 from ewmodels.grades.a2gp.catalogue import Catalogue
-from ewmodels.grades.a2gp.inputs import Inputs, Sources, encode
+from ewmodels.grades.a2gp.inputs import Inputs, SummedCells, encode
 from ewmodels.grades.a2gp.network import Network
 from ewmodels.grades.a2gp.transcripts import Transcripts
 
@@ -20,7 +20,7 @@ NAMED_COURSES = 3
 _STUDENTS_AT_ONCE = 1000
 
 
-class Forecasts(Protocol):
+class GradeModel(Protocol):
     """The interface that A2GP and the plain baseline share."""
 
     @property
@@ -29,12 +29,14 @@ class Forecasts(Protocol):
     def uncalibrated(self, past: Transcripts, coming: Transcripts, explain: bool) -> pd.DataFrame: ...
 
 
-def forecast(model: Forecasts, transcripts: Transcripts, term: int, explain: bool = False) -> pd.DataFrame:
+def forecast(model: GradeModel, transcripts: Transcripts, term: int, explain: bool = False) -> pd.DataFrame:
     """Forecast each registration of `term`, on 0-1, indexed by its cell. That term's results are never read."""
     return model.calibration.apply(uncalibrated_forecast(model, transcripts, term, explain))
 
 
-def uncalibrated_forecast(model: Forecasts, transcripts: Transcripts, term: int, explain: bool = False) -> pd.DataFrame:
+def uncalibrated_forecast(
+    model: GradeModel, transcripts: Transcripts, term: int, explain: bool = False
+) -> pd.DataFrame:
     registered = transcripts.term == term
     past, coming = transcripts.before(term), transcripts.where(registered)
     graded, pending = (
@@ -131,7 +133,7 @@ class Forecaster:
         return pd.DataFrame(columns)
 
     @torch.no_grad()
-    def _without(self, inputs: Inputs, sources: Sources, course: np.ndarray) -> np.ndarray:
+    def _without(self, inputs: Inputs, sources: SummedCells, course: np.ndarray) -> np.ndarray:
         """Return each row's forecast with one course taken out of its sums. Its peers and its term's load stay."""
         cells = torch.from_numpy(sources.course == course[sources.row])
         at = (torch.from_numpy(sources.row)[cells], torch.from_numpy(sources.semester)[cells])

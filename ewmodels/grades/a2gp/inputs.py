@@ -64,7 +64,7 @@ class Inputs:
 
 
 @dataclass(frozen=True)
-class Sources:
+class SummedCells:
     """The cells behind `Inputs.sums`, for tracing a forecast back to courses."""
 
     row: np.ndarray
@@ -73,7 +73,7 @@ class Sources:
     amounts: Tensor  # [cells, SUMS]
 
 
-def encode(catalogue: Catalogue, past: Transcripts, coming: Transcripts) -> tuple[Inputs, Sources]:
+def encode(catalogue: Catalogue, past: Transcripts, coming: Transcripts) -> tuple[Inputs, SummedCells]:
     """Build the network's inputs for the registrations in `coming`, and record the cells that they came from.
 
     `coming` holds all of each student's registrations for one term. Their results are never read.
@@ -142,7 +142,7 @@ def encode(catalogue: Catalogue, past: Transcripts, coming: Transcripts) -> tupl
         nodes,
         torch.tensor([catalogue.mean, catalogue.deviation, past.pass_mark]).repeat(rows, 1),
     )
-    return inputs, Sources(row, semester, past.course[cell], amounts)
+    return inputs, SummedCells(row, semester, past.course[cell], amounts)
 
 
 def _semesters(past: Transcripts) -> np.ndarray:

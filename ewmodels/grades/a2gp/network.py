@@ -36,7 +36,7 @@ class Network(nn.Module):
         super().__init__()
         self.members, self.hidden, self.dropout, self.noise = members, hidden, dropout, noise
         described = describe(torch.zeros(len(SUMS))).shape[-1]
-        summary = described + len(CONTEXT) + 4 + 3
+        summary = described + len(CONTEXT) + 4 + 3  # The outputs of `consistency`, and the `derived` values.
         self.importance = AttentionLSTM(members, described, hidden)
         self.short_term = ShortTermGatedLSTM(members, described, hidden)
         self.peers = PeerGCN(members, PEER_FEATURES, hidden)

@@ -10,7 +10,7 @@ from torch.nn.functional import binary_cross_entropy_with_logits
 
 from ewmodels.grades.a2gp.calibration import COVERAGE, Calibration, MedianCurve
 from ewmodels.grades.a2gp.catalogue import PriorCourses
-from ewmodels.grades.a2gp.forecaster import Forecaster, Forecasts, uncalibrated_forecast
+from ewmodels.grades.a2gp.forecaster import Forecaster, GradeModel, uncalibrated_forecast
 from ewmodels.grades.a2gp.network import Network, Outputs, effects
 from ewmodels.grades.a2gp.replays import Examples, Replays, replayable_terms
 from ewmodels.grades.a2gp.transcripts import Transcripts
@@ -78,7 +78,7 @@ def train(transcripts: Transcripts, prior_courses: PriorCourses, seed: int = 0) 
 
 
 def forecast_beside_results(
-    model: Forecasts, transcripts: Transcripts, term: int, cells: np.ndarray, hidden: np.ndarray | None = None
+    model: GradeModel, transcripts: Transcripts, term: int, cells: np.ndarray, hidden: np.ndarray | None = None
 ) -> pd.DataFrame:
     """Return uncalibrated forecasts for the marked cells that have a result, as they stood when `term` began."""
     calendar = transcripts.calendar

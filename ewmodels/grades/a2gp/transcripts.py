@@ -10,7 +10,7 @@ import pandas as pd
 
 from ewmodels.academic.results import PASS_MARGIN, Result
 
-PRIOR_COURSES = 20  # The paper's L.
+MOST_PRIOR_COURSES = 20  # The paper's L.
 
 
 @dataclass(frozen=True)

@@ -77,5 +77,5 @@ def blended(
         ENROLLMENTS: with_registrars_word(enrolled, registered, knows_drops, left),
         ASSIGNMENTS: single(ASSIGNMENTS, [official[ASSIGNMENTS], lms_rows(intake, gradebooks, ASSIGNMENTS)]),
     }
-    held = in_parallel(courses.sparkSession, materialize, tables.values())
-    return {COURSES: courses} | dict(zip(tables, held, strict=True))
+    computed = in_parallel(courses.sparkSession, materialize, tables.values())
+    return {COURSES: courses} | dict(zip(tables, computed, strict=True))

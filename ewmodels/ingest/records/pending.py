@@ -62,11 +62,11 @@ class PendingTables:
         raw |= {(name, table): rows for name, export in exports.items() for table, rows in export.items()}
         if not raw:
             return
-        held = dict(
+        computed = dict(
             zip(raw, in_parallel(self.spark, materialize, map(intake.without_erased, raw.values())), strict=True)
         )
-        intake.screen.count(stack([_marks(rows, *key) for key, rows in held.items()]))
-        good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in held.items()}
+        intake.screen.count(stack([_marks(rows, *key) for key, rows in computed.items()]))
+        good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in computed.items()}
 
         def delivered(table: Table) -> DataFrame:
             files = [file.name for delivery in deliveries if delivery.table is table for file in delivery.files]

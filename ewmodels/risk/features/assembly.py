@@ -49,12 +49,12 @@ def features(facts: Facts, cuts: DataFrame, materialize: Materialize) -> Feature
     courses = facts.calendar.join(F.broadcast(cuts), "course", "left_semi")
     courses = materialize(courses)
     roster = current_enrollments(facts.enrollments, cuts, zone)
-    set_work = work.set_work(facts.assignments, courses)
-    own_work = materialize(work.own_work(facts.submissions, set_work, courses, zone, facts.marking_delay_days))
+    assigned_work = work.assigned_work(facts.assignments, courses)
+    own_work = materialize(work.own_work(facts.submissions, assigned_work, courses, zone, facts.marking_delay_days))
     key = ["enrollment", "as_of"]
     parts = (
         activity.activity_totals(facts.windows, cuts, facts.covered),
-        work.work_totals(roster, set_work, own_work, cuts, zone),
+        work.work_totals(roster, assigned_work, own_work, cuts, zone),
         history.student_history(roster, facts.results, facts.enrollments, facts.calendar, zone),
     )
     rows = roster.join(F.broadcast(history.course_history(cuts, facts.results)), list(CLASS), "left")

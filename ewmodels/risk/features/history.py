@@ -8,7 +8,7 @@ from ewmodels.academic.clock import local_day
 FEWEST_FOR_A_RATE = 20
 
 
-def _stood() -> Column:
+def _stood_at_cut() -> Column:
     """Return whether a result was the one in force on the night `as_of`."""
     return (F.col("known_on") < F.col("as_of")) & (F.col("as_of") <= F.col("until"))
 
@@ -39,7 +39,7 @@ def student_history(
     return (
         roster.select("enrollment", "as_of", "student_id", "term_id", "course_code")
         .join(facts, "student_id", "inner")
-        .where(_stood())
+        .where(_stood_at_cut())
         .groupBy("enrollment", "as_of")
         .agg(
             F.count_if(earlier & same_code).alias("seen_attempts"),
@@ -63,7 +63,7 @@ def course_history(cuts: DataFrame, results: DataFrame) -> DataFrame:
     # A term counts once its grades are in; before that, its only results are withdrawals.
     terms = (
         cuts.join(counts, "course_code", "inner")
-        .where(_stood() & (F.col("past_end") < F.col("as_of")))
+        .where(_stood_at_cut() & (F.col("past_end") < F.col("as_of")))
         .groupBy("course", "as_of", "past_term")
         .agg(*(F.sum(name).alias(name) for name in ("results", "not_passed", "graded")))
         .where("2 * graded >= results")

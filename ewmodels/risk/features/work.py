@@ -15,7 +15,7 @@ SMALLEST_CLASS_JUDGED = 8
 LEAD_DAYS_COUNTED = 14
 
 
-def set_work(assignments: DataFrame, calendar: DataFrame) -> DataFrame:
+def assigned_work(assignments: DataFrame, calendar: DataFrame) -> DataFrame:
     """Return the assignments that were set in the calendar's courses, with their defaults filled in."""
     points, expected = F.coalesce("points_possible", F.lit(100.0)), F.coalesce("expects_submission", F.lit(True))
     weight = F.coalesce("weight", points)

@@ -40,7 +40,7 @@ def publish(run: Run, scored_through: date | None = None) -> PublishResult:
         newest = newest or max(warehouse.nights(GRADE_FORECAST), default=None)
         if newest is None:
             run.report("Nothing has been scored or forecast, so there is nothing to publish. Run `ew run`.")
-            return PublishResult(**run.so_far(), current_as_of=None, students=0)
+            return PublishResult(**run.result_fields(), current_as_of=None, students=0)
         rewrites = _prepare(Publication(run, newest, published))
     with step(f"writing {len(rewrites)} derived tables"):
         in_parallel(run.spark, lambda rewrite: rewrite.commit(warehouse), rewrites)
@@ -51,7 +51,7 @@ def publish(run: Run, scored_through: date | None = None) -> PublishResult:
 
         with step("loading PostgreSQL"):
             run.report(load(run.settings))
-    return PublishResult(**run.so_far(), current_as_of=newest, students=listed)
+    return PublishResult(**run.result_fields(), current_as_of=newest, students=listed)
 
 
 def _prepare(publication: Publication) -> list[Rewrite]:

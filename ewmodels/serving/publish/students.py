@@ -26,7 +26,9 @@ def prepare_students(publication: Publication) -> list[Rewrite]:
     stored = warehouse.stamp(STUDENT_RISK)
 
     def run_of(day: date) -> str | None:
-        return publication.published.get(day) or max((made.run_id for made in forecasts.coming(day)), default=None)
+        return publication.published.get(day) or max(
+            (version.run_id for version in forecasts.coming(day)), default=None
+        )
 
     # A night between terms rests on a forecast alone, so the stamp of `course_risk` says nothing of it.
     stale = publication.stale_nights(STUDENT_RISK, stored if stored.get("forecasts") == stamp["forecasts"] else {})

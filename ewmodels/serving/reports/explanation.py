@@ -31,7 +31,7 @@ where student_id = $1 and (start_date >= $2 or as_of = $2) order by start_date, 
 """
 
 
-def story(reader: Reader, student_id: str, as_of: date | None) -> Record:
+def gather_explanation(reader: Reader, student_id: str, as_of: date | None) -> Record:
     """Gather what was published about a student on one night. Without a date, use the student's latest night."""
     nights = [row["as_of"] for row in reader.records(_NIGHTS, [student_id])]
     if not nights:
@@ -63,8 +63,8 @@ def story(reader: Reader, student_id: str, as_of: date | None) -> Record:
     }
 
 
-def tell(found: Record, every_input: bool) -> str:
-    """Format what `story` gathered as text."""
+def explanation_text(found: Record, every_input: bool) -> str:
+    """Format the result of `gather_explanation` as text."""
     courses, summary = found["courses"], found["summary"] or {}
     flagged = sum(course["at_risk"] for course in courses)
     opening = f"Flagged in {flagged} of {len(courses)} current courses" if courses else "No current course"

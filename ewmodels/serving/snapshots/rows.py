@@ -44,7 +44,7 @@ def with_student(rows: DataFrame, student_risk: DataFrame, students: DataFrame) 
     )
 
 
-def tie_out(rows: DataFrame, roster: DataFrame, key: list[str]) -> dict[str, int]:
+def compare_with_roster(rows: DataFrame, roster: DataFrame, key: list[str]) -> dict[str, int]:
     """Count the roster, the rows that it lacks, and the roster entries that have no row."""
     both = rows.selectExpr(*key, "1 as copied").join(roster.selectExpr(*key, "1 as listed"), key, "full")
     counts = both.selectExpr(

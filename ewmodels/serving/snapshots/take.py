@@ -45,7 +45,7 @@ def create(run: Run, name: str, term_id: str, as_of: date) -> None:
     rows = term_snapshot.with_student(rows, that_night, warehouse.read(STUDENTS))
     marks = {"snapshot": F.lit(name), "as_of": F.lit(as_of), "term_id": F.lit(term_id)}
     rows = materialize(conform(rows.withColumns(marks), TERM_SNAPSHOTS))
-    tie = term_snapshot.tie_out(rows, roster, key)
+    tie = term_snapshot.compare_with_roster(rows, roster, key)
     copied = rows.toArrow()
     total = checksum(copied, TERM_SNAPSHOTS.key)
     entry = tie | {

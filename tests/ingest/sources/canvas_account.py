@@ -29,7 +29,7 @@ def job(site, table, name, rows, ts="2025-09-20T00:00:00Z", action=None):
     path.write_bytes(gzip.compress("\n".join(map(json.dumps, lines)).encode()))
 
 
-def enrol(user, state="active", course=BIOLOGY, **more):
+def enroll(user, state="active", course=BIOLOGY, **more):
     row = {"id": course * 100 + U[user], "user_id": U[user], "course_id": course, "course_section_id": course}
     return row | {"type": "StudentEnrollment", "workflow_state": state} | more
 
@@ -70,18 +70,18 @@ def first_night(site):
     job(site, "pseudonyms", "a", [old_login, *(row for row in logins if row["sis_user_id"] != "nameless")])
     week_2 = "2025-09-09T12:00:00Z"
     job(site, "enrollments", "a", [
-        *(enrol(user) for user in ("plain", "app", "moved", "nameless", "withdrew", "erased", *USERS[10:19])),
-        enrol("moved", "deleted", id=1, updated_at=week_2),
-        enrol("removed", "deleted", updated_at=week_2),
-        enrol("held", "inactive", updated_at=week_2),
-        enrol("concluded", "completed", completed_at=week_2, updated_at="2025-09-19T00:00:00Z"),
-        enrol("finished", "completed", completed_at="2025-12-03T00:00:00Z"),
-        enrol("guest", course_section_id=CROSS_LISTED),
-        enrol("teacher", type="TeacherEnrollment"),
-        enrol("test", type="StudentViewEnrollment"),
-        enrol("plain", course=SANDBOX),
-        enrol("plain", course=UNPUBLISHED),
-        enrol("plain", "completed", CONCLUDED, completed_at="2025-10-17T12:00:00Z"),
+        *(enroll(user) for user in ("plain", "app", "moved", "nameless", "withdrew", "erased", *USERS[10:19])),
+        enroll("moved", "deleted", id=1, updated_at=week_2),
+        enroll("removed", "deleted", updated_at=week_2),
+        enroll("held", "inactive", updated_at=week_2),
+        enroll("concluded", "completed", completed_at=week_2, updated_at="2025-09-19T00:00:00Z"),
+        enroll("finished", "completed", completed_at="2025-12-03T00:00:00Z"),
+        enroll("guest", course_section_id=CROSS_LISTED),
+        enroll("teacher", type="TeacherEnrollment"),
+        enroll("test", type="StudentViewEnrollment"),
+        enroll("plain", course=SANDBOX),
+        enroll("plain", course=UNPUBLISHED),
+        enroll("plain", "completed", CONCLUDED, completed_at="2025-10-17T12:00:00Z"),
     ])  # fmt: skip
     job(site, "scores", "a", [
         {"enrollment_id": 1001, "course_score": True, "current_score": 90, "final_score": 60},
@@ -171,7 +171,7 @@ def first_night(site):
 
 def second_night(site):
     later = {"ts": "2025-09-21T00:00:00Z", "action": "U"}
-    job(site, "enrollments", "b", [enrol("newcomer"), BIOLOGY * 100 + U["erased"]], **later)
+    job(site, "enrollments", "b", [enroll("newcomer"), BIOLOGY * 100 + U["erased"]], **later)
     job(site, "pseudonyms", "b", [{"id": 99, "user_id": U["nameless"], "sis_user_id": "named"}], **later)
     job(site, "submissions", "b", [work("again", submitted_at="2025-09-20T12:00:00Z")], **later)
     job(site, "assignment_groups", "b", [{"id": 1, "group_weight": 60}, {"id": 3, "group_weight": 20}], later["ts"])

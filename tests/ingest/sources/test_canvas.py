@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.ingest.sources.canvas_account import canvas_site, enrol, first_night, job, request, second_night
+from tests.ingest.sources.canvas_account import canvas_site, enroll, first_night, job, request, second_night
 from tests.ingest.warehouses import contents
 from tests.sites import SiteFolder
 
@@ -235,7 +235,7 @@ def test_the_registrars_own_rows_join_canvass_and_outlast_their_file_without_fre
     assert site.value(left) == ["removed"]
 
     (site.exports / "enrollments.jsonl").unlink()
-    job(site, "enrollments", "b", [enrol("removed")], ts="2025-09-21T00:00:00Z", action="U")
+    job(site, "enrollments", "b", [enroll("removed")], ts="2025-09-21T00:00:00Z", action="U")
     site.ew("ingest")
     assert site.value("select count(*) from enrollments where credit_load = 15 and dropped_at is null") == 2
     assert site.value("select count(*) from assignments where assignment_id = 'paper'") == 1
