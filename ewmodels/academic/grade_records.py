@@ -13,6 +13,7 @@ from ewmodels.settings.grades import GradeSettings
 
 KEY = ("student_id", "term_id", "course_code")
 MOST_OFF_SCALE = 0.05
+MOST_NAMED, LONGEST_CODE = 50, 3
 _RESULTS = {
     "pass": Result.PASS,
     "fail": Result.FAIL,
@@ -111,7 +112,7 @@ def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSetti
             F.count("*").alias("rows"),
             F.min("source_file").alias("file"),
             F.slice(
-                F.sort_array(F.collect_set(F.when(undated, F.col("term_id")).otherwise(F.col("grade")))), 1, 50
+                F.sort_array(F.collect_set(F.when(undated, F.col("term_id")).otherwise(F.col("grade")))), 1, MOST_NAMED
             ).alias("texts"),
             F.min("number").alias("lowest"),
             F.max("number").alias("highest"),
@@ -121,8 +122,10 @@ def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSetti
     messages = []
     for problem in sorted(problems):
         where = f"{problem.file}: {problem.rows:,} grade row{' has' if problem.rows == 1 else 's have'}"
-        # So many different texts are another column's, perhaps the student ids.
-        named = ", ".join(text[:24] for text in problem.texts) if len(problem.texts) < 50 else "50 or more"
+        # So many different texts may be another column's, perhaps the student ids. A short one cannot be an id.
+        many = len(problem.texts) == MOST_NAMED
+        shown = [text[:24] for text in problem.texts if not many or len(text) <= LONGEST_CODE]
+        named = ", ".join(shown + [f"{MOST_NAMED} or more in all"] * many)
         messages.append(
             {
                 "term": f"{where} a term that `terms` lacks ({named}). Add its dates to `terms` and run `ew ingest`.",

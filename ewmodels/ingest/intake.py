@@ -8,9 +8,10 @@ from pyspark.sql import DataFrame
 
 from ewmodels.errors import UserError
 from ewmodels.ingest.ledger import Ledger
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.screen import Screen
 from ewmodels.ingest.sources.lms import Lms
-from ewmodels.ingest.sources.source import Delivery, Source, SourceFile
+from ewmodels.ingest.sources.source import Delivery, Source
 from ewmodels.ingest.sources.stream import Stream
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.declaration import Table

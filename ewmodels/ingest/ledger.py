@@ -1,9 +1,7 @@
 """Tells new and changed files from those already loaded."""
 
-import gzip
 import hashlib
 import re
-import zlib
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -11,10 +9,13 @@ from datetime import UTC, date, datetime
 from typing import Any
 
 from ewmodels.errors import UserError
-from ewmodels.ingest.sources.source import SourceFile
+from ewmodels.ingest.reading.source_file import SourceFile, refuse_large_unpacked
 from ewmodels.settings.site import Settings
 
 EMPTY = hashlib.sha256().hexdigest()
+READER_VERSION = 2
+"""Raise this when a change would read an old file differently. Every file that is still there is then read again."""
+NOTATION = {"date_order", "decimal", "day_numbers"}
 HOW_TO_CONNECT = {"path", "user", "password_env"}
 
 
@@ -31,10 +32,17 @@ class Entry:
     copy_of: str | None = None
     days: list[date] = field(default_factory=list)
     merged: bool = False
+    reader_version: int | None = READER_VERSION
+    notation: list[str] | None = None
 
     @property
     def source(self) -> str:
         return self.source_file.partition("/")[0]
+
+    @property
+    def reading(self) -> tuple[object, ...]:
+        """All that decides which rows the file gives."""
+        return self.digest, self.settings, self.reader_version
 
     @property
     def delivered(self) -> str:
@@ -56,6 +64,8 @@ class Ledger:
         self.after = {name: replace(entry) for name, entry in self.before.items()}
         self.superseded: set[str] = set()
         """Files that are gone, and whose rows a changed file under a new name now replaces."""
+        self.misread: set[str] = set()
+        """Sources whose dates or numbers were read under a setting that has since been corrected."""
         if other := next((e.timezone for e in self.before.values() if e.days and e.timezone != settings.zone), None):
             raise UserError(
                 f"The warehouse's events were bucketed in {other}, but {settings.file} now says {settings.zone}. "
@@ -75,7 +85,9 @@ class Ledger:
         wanted = {file.name for file in files if not file.path and file.digest is None}
         for name, entry in entries.items():
             known = self.before.get(name)
-            if known and (known.digest, known.settings) == (entry.digest, entry.settings):
+            if known and not set(known.notation or ()) <= set(entry.notation or ()):
+                self.misread.add(entry.source)
+            if known and known.reading == entry.reading:
                 self.after[name].modified_ns, self.after[name].size = entry.modified_ns, entry.size
                 continue
             if known and entry.digest == EMPTY != known.digest:
@@ -114,23 +126,23 @@ class Ledger:
         """Return the file's ledger entry. A file is hashed only if its size or time has changed."""
         size, modified_ns, digest = 0, 0, file.digest or ""
         if file.path:
-            status, known = file.path.stat(), self.before.get(file.name)
-            size, modified_ns = status.st_size, status.st_mtime_ns
+            size, modified_ns, known = file.size, file.modified_ns, self.before.get(file.name)
             digest = known.digest if known and (known.size, known.modified_ns) == (size, modified_ns) else _digest(file)
         read_with = self._settings.sources[file.source].model_dump_json(
             exclude=HOW_TO_CONNECT, exclude_defaults=True, serialize_as_any=True
         )
         read_with += f"{self._settings.zone} {file.part == 'events' and self._settings.ingest.overlap == 'merge'}"
         settings = hashlib.sha256(read_with.encode()).hexdigest()[:16]
-        return Entry(file.name, file.part, size, modified_ns, digest, settings, self._settings.zone, self._run_id)
+        entry = Entry(file.name, file.part, size, modified_ns, digest, settings, self._settings.zone, self._run_id)
+        chosen = self._settings.sources[file.source].model_dump(include=NOTATION, exclude_none=True)
+        return replace(entry, notation=[f"{name}={value}" for name, value in chosen.items()])
 
 
 def _digest(file: SourceFile) -> str:
     """Return the SHA-256 of the file's unpacked content. Unpacking also proves that a gzip file is whole."""
-    try:
-        with gzip.open(file.local) if file.local.suffix == ".gz" else file.local.open("rb") as content:
-            return hashlib.file_digest(content, "sha256").hexdigest()
-    except EOFError, gzip.BadGzipFile, zlib.error:
-        raise UserError(
-            f"{file.path} is not a whole gzip file: it is cut short or damaged. Download it again."
-        ) from None
+    digest, unpacked, packed = hashlib.sha256(), 0, file.size
+    with file.open() as content:
+        while block := content.read(2**20):
+            refuse_large_unpacked(file.path, unpacked := unpacked + len(block), packed)
+            digest.update(block)
+    return digest.hexdigest()

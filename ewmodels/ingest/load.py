@@ -22,6 +22,7 @@ from ewmodels.ingest.screen import Screen
 from ewmodels.ingest.sources.kinds import open_sources
 from ewmodels.ingest.sources.stream import Stream
 from ewmodels.ingest.tables import LMS_IDENTITIES, QUARANTINE, SOURCE_FILES
+from ewmodels.ingest.unread import unread_files
 from ewmodels.ingest.writes import Write, WritePlan
 from ewmodels.progress import log, step
 from ewmodels.results import IngestResult
@@ -45,6 +46,9 @@ def ingest(run: Run, without_erased: Callable[[DataFrame], DataFrame]) -> Ingest
 
 
 def _prepare(run: Run, intake: Intake) -> WritePlan | None:
+    for source in intake.sources:
+        for sentence in unread_files(source, intake.present[source.name]):
+            run.warn(sentence)
     intake.need_tables()
     files, with_gradebooks = intake.choose()
     if not files:

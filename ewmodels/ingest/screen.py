@@ -7,7 +7,7 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
-from ewmodels.ingest.reading.parsing import FATAL
+from ewmodels.ingest.reading.parsing import FATAL, LOOKS_LIKE
 from ewmodels.warehouse.declaration import Table
 
 FEW_ROWS, FEW_SHARE = 5, 0.1
@@ -83,9 +83,13 @@ class Screen:
                 self.refusals.append(f"{name}: {fatal[name].removeprefix(FATAL)}.")
             elif (bad := tally.problems.total()) > self._allowed(tally.rows):
                 causes = "; ".join(f"{problem} ({rows:,})" for problem, rows in tally.problems.most_common(3))
+                shapes = [c for c in counts if c.source_file == name and c.problem and LOOKS_LIKE in (c.note or "")]
+                commonest = max(shapes, key=lambda count: (count.rows, count.note), default=None)
+                shape = f"One {commonest.note}, where 9 is a digit and A a letter. " if commonest else ""
                 self.refusals.append(
-                    f"{name}: {bad:,} of {tally.rows:,} rows cannot be used: {causes}. "
-                    f"Correct the file, or raise `ingest.max_bad_share` from {self.max_bad_share:g} to set them aside."
+                    f"{name}: {bad:,} of {tally.rows:,} rows cannot be used: {causes}. {shape}Correct the file, with "
+                    "times such as 2025-09-05 14:07 and plain numbers. Raising `ingest.max_bad_share` from "
+                    f"{self.max_bad_share:g} would load it without those rows."
                 )
         if any(count.problem for count in counts):
             self.set_aside.append(rows.where("problem is not null"))

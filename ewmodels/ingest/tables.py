@@ -31,6 +31,8 @@ SOURCE_FILES = Table(
         Column("merged", "boolean", "Whether its events may stand in for the same ones in other files."),
         Column("timezone", "string", "The time zone it was read in."),
         RUN_ID,
+        Column("reader_version", "int", "The version of the code that read it. A later version reads it again."),
+        Column("notation", "array<string>", "The settings that said how to read its dates and numbers."),
     ),
     key=("source_file",),
 )

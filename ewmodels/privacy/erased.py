@@ -39,6 +39,9 @@ class ErasedStudents:
         Return None if no row with these columns could name one.
         """
         tests = [self._is(kind, kind) for kind in ID_COLUMNS if kind in columns]
+        if "student_id" in columns:
+            # An id that was erased as 1001.0 is now read as 1001.
+            tests.append(self._is("student_id", "(student_id || '.0')"))
         if RAW_COLUMN in columns and (is_student := self._is("student_id", "trim(part)")):
             parts = ", ".join(f"split({RAW_COLUMN}, r'{pattern}')" for pattern in _SEPARATORS)
             tests.append(f"exists(concat({parts}), part -> {is_student})")

@@ -109,6 +109,8 @@ def launch_environment(master: str) -> dict[str, str]:
         "JAVA_HOME": str(driver_java(master).home),
         "PYSPARK_PYTHON": os.environ.get("PYSPARK_PYTHON", sys.executable),
         "PYSPARK_DRIVER_PYTHON": sys.executable,
+        # Java encodes file names by the locale, and under cron or Airflow that is often plain ASCII.
+        "LC_ALL": "C.UTF-8",
     }
     if master.startswith("local"):
         environment["SPARK_LOCAL_IP"] = "127.0.0.1"

@@ -43,6 +43,7 @@ class SourceSettings(Section):
     encoding: str = "utf-8"
     date_order: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
+    day_numbers: Literal["spreadsheet", "pick"] | None = None
     _name: str = PrivateAttr("")
 
     @model_validator(mode="wrap")
@@ -107,6 +108,10 @@ class TablesSettings(DatabaseSettings):
     )
     decimal: Literal[".", ","] | None = Field(
         None, description='The decimal mark, "." or ",", where no number in the file tells how to read 1,234.'
+    )
+    day_numbers: Literal["spreadsheet", "pick"] | None = Field(
+        None,
+        description='How to read a date such as 21068: as a "spreadsheet" counts days, or as Colleague does ("pick").',
     )
 
 

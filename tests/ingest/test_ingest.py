@@ -5,6 +5,11 @@ import shutil
 
 import pytest
 
+from ewmodels.academic.tables import EVENTS
+from ewmodels.ingest.tables import SOURCE_FILES
+from ewmodels.runtime import session
+from ewmodels.runtime.frames import materialize
+from ewmodels.warehouse.access import open_warehouse
 from tests.ingest.warehouses import contents, data_files
 from tests.sites import SiteFolder
 
@@ -205,3 +210,34 @@ def test_check_sees_that_a_spreadsheet_took_the_leading_zeros(site):
     out = site.init("timezone=UTC").ew("check").out
     assert "Events of an enrolled student: only 1 of 2. 1 more differ only in leading zeros" in out
     assert "417" not in out.replace(str(site.folder), "")
+
+
+def test_ingest_names_each_file_that_it_does_not_read_and_the_shape_of_a_value_that_it_cannot(site):
+    roster(site)
+    site.write("students.xls", "<html>")
+    site.write("marks.csv", "student_id\n")
+    site.write("events.csv", f"{HEADER}a,c,Week 36 day 5,\n")
+    err = site.init("timezone=UTC").attempt("ingest").err
+    assert "no format that can be read: students.xls" in err and "are not read: marks.csv" in err
+    assert "`occurred_at` looks like AAAA 99 AAA 9" in err and "Week" not in err
+
+
+def test_a_mended_reader_reads_every_file_again_once(own_copy):
+    before = contents(own_copy, *TABLES)
+    warehouse = open_warehouse(session.start(own_copy.settings), own_copy.settings)
+    warehouse.overwrite(SOURCE_FILES, materialize(warehouse.read(SOURCE_FILES).drop("reader_version")))
+    warehouse.overwrite(EVENTS, warehouse.rows(EVENTS, []))
+    own_copy.ew("ingest")
+    assert contents(own_copy, *TABLES) == before
+    assert own_copy.ew("ingest").out == "Loaded nothing new.\n"
+
+
+def test_a_corrected_date_order_leaves_nothing_of_the_wrong_reading(site):
+    roster(site)
+    site.write("assignments.csv", "assignment_id,course_id\nw,c\n")
+    site.write("submissions.csv", "student_id,assignment_id,submitted_at,score\na,w,03/09/2025,7\n")
+    site.init("timezone=UTC", "sources.tables.date_order=month-first").ew("ingest")
+    site.settings.file.write_text(site.settings.file.read_text().replace('= "month-first"', '= "day-first"'))
+    site.ew("ingest")
+    query = "select submitted_at::date as day, first_score from submissions"
+    assert site.sql(query) == [{"day": "2025-09-03", "first_score": None}]

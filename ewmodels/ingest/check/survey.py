@@ -17,21 +17,20 @@ from ewmodels.ingest.events.identities import next_identities
 from ewmodels.ingest.events.rebuild import screened_events
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.ledger import Ledger
-from ewmodels.ingest.reading.files import data_files
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.records.pending import PendingTables
 from ewmodels.ingest.screen import Screen
 from ewmodels.ingest.sources.kinds import open_sources
 from ewmodels.ingest.sources.lms import Lms
-from ewmodels.ingest.sources.source import Delivery, Source, SourceFile
+from ewmodels.ingest.sources.source import Delivery, Source
 from ewmodels.ingest.sources.stream import Stream
-from ewmodels.ingest.sources.tables import Tables
+from ewmodels.ingest.unread import unread_files
 from ewmodels.quality.validate import validate
 from ewmodels.runtime.frames import releasing
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.declaration import Table
 
 MOST_EVENT_BYTES = 2**30
-MOST_NAMED = 5
 
 
 def survey(settings: Settings, spark: SparkSession) -> Findings:
@@ -44,7 +43,9 @@ def survey(settings: Settings, spark: SparkSession) -> Findings:
         sources = open_sources(settings, spark, Path(scratch))
         for source in sources:
             with findings.noting_refusal():
-                present[source.name] = _newest(source, source.files({}), findings)
+                files = source.files({})
+                findings.advice += unread_files(source, files)
+                present[source.name] = _newest(source, files, findings)
         sources = [source for source in sources if source.name in present]
         ledger, screen = Ledger(settings, [], ""), Screen(settings.ingest.max_bad_share)
         intake = Intake(settings, sources, ledger, nothing, screen, lambda rows: rows, findings.advice.append)
@@ -64,14 +65,12 @@ def survey(settings: Settings, spark: SparkSession) -> Findings:
 
 def _newest(source: Source, files: list[SourceFile], findings: Findings) -> list[SourceFile]:
     """Return the files to check. Of a large log archive only the newest are kept, which are enough to judge by."""
-    logs = sorted(
-        (file for file in files if file.part == "events" and file.path), key=lambda f: -f.local.stat().st_mtime
-    )
+    logs = sorted((file for file in files if file.part == "events" and file.path), key=lambda f: -f.modified_ns)
     size, skipped = 0, set()
     for file in logs:
         if size > MOST_EVENT_BYTES:
             skipped.add(file)
-        size += file.local.stat().st_size
+        size += file.size
     if skipped:
         findings.advice.append(
             f"Of {source.name}'s {len(logs):,} event files, the oldest {len(skipped):,} were not checked."
@@ -122,15 +121,6 @@ def _show_source(source: Source, intake: Intake, findings: Findings) -> None:
         lead = "Not counted as activity" if table == EVENTS.name else f"In {table}"
         lines += [f"{lead}: {note} ({count:,})" for note, count in tally.notes.most_common()]
     on_disk = isinstance(source.settings.path, Path)
-    if on_disk and isinstance(source, Tables):
-        unread = sorted(
-            {relative.parts[0] for path, relative in data_files(source.path) if not source.table_of(relative)}
-        )
-        if unread:
-            findings.advice.append(
-                f"{source.name} has files that are named for no table, and are not read: "
-                f"{', '.join(unread[:MOST_NAMED])}. `{source.settings.key}.tables` takes your names."
-            )
     if isinstance(source, Lms):
         parts = {file.part for file in files}
         for table, loss in source.without.items():

@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import ENROLLMENTS, EVENTS
 from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.sources.lms import scoped
 from ewmodels.ingest.sources.stream import Stream
 from ewmodels.ingest.tables import HELD_EVENTS, LMS_IDENTITIES
 from ewmodels.runtime.frames import materialize, stack
@@ -52,6 +53,12 @@ class Identities:
         )
 
 
+def _also_by_student_id(identities: DataFrame, lms: str) -> DataFrame:
+    """Let a stream name a student by their id, such as a username, unless that could be another user's number."""
+    named = identities.where(F.col("student_id").rlike(r"\D") & ~F.col("student_id").startswith(f"{lms}:"))
+    return identities.union(named.withColumn("lms_user", scoped(lms, "student_id")).dropDuplicates(PAIR))
+
+
 def next_identities(pending: PendingTables, reread: bool) -> Identities:
     """Return the matches of log users to enrolments after this ingest, and what has changed in them.
 
@@ -63,6 +70,8 @@ def next_identities(pending: PendingTables, reread: bool) -> Identities:
     for source in intake.sources:
         if isinstance(source, Stream) and not source.lms and (reread or ENROLLMENTS in pending.tables):
             fresh[source.name] = source.identities(pending.now(ENROLLMENTS))
+    for name in fresh.keys() & {s.lms.name for s in intake.sources if isinstance(s, Stream) and s.lms}:
+        fresh[name] = _also_by_student_id(fresh[name], name)
     if not fresh:
         return Identities(before)
     after = materialize(

@@ -16,11 +16,12 @@ from ewmodels.ingest.events.repeats import source_name, without_repeats
 from ewmodels.ingest.events.stored import purged_before
 from ewmodels.ingest.events.windows import activity_windows, with_day_views
 from ewmodels.ingest.intake import Intake
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.records.pending import PendingTables
 from ewmodels.ingest.screen import with_problems
 from ewmodels.ingest.sources.daily import by_day, of_days
 from ewmodels.ingest.sources.kinds import need_timezone
-from ewmodels.ingest.sources.source import Delivery, SourceFile
+from ewmodels.ingest.sources.source import Delivery
 from ewmodels.ingest.tables import ACTIVITY_WINDOWS, EVENT_COVERAGE, HELD_EVENTS
 from ewmodels.ingest.writes import Write, WritePlan
 from ewmodels.runs.run import Run

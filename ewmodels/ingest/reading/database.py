@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.errors import Unavailable, UserError
-from ewmodels.ingest.reading.conventions import observed_conventions
+from ewmodels.ingest.reading.conventions import Evidence
 from ewmodels.ingest.reading.fields import Field, locate
 from ewmodels.ingest.reading.files import FileReader, quoted
 from ewmodels.ingest.reading.layout import Layout
@@ -67,7 +67,7 @@ class Database:
             "table",
             tuple(rows.columns),
             tuple(found.items()),
-            observed_conventions(fields, {}, False, self.reader.source),
+            Evidence(fields).conventions(self.reader.source, by_hand=False),
         )
         cells = {column: quoted(column) for column in rows.columns}
         return self.reader.typed(rows, cells, layout, fields, F.lit(name), F.lit(None), others)

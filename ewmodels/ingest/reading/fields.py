@@ -6,7 +6,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ewmodels.errors import UserError
+from ewmodels.ingest.reading.limits import MOST_COLUMNS
 from ewmodels.warehouse.declaration import Table
+
+TITLE_ROWS = 30
+"""The header must be among this many first rows."""
 
 
 @dataclass(frozen=True)
@@ -59,6 +63,7 @@ def count_matches(fields: Sequence[Field], names: Iterable[str]) -> int:
 
 def locate(fields: Sequence[Field], names: Sequence[str], where: object, fix: str) -> dict[str, str]:
     """Map each field that has a column among `names` to that column. Refuse a doubled or missing expected column."""
+    refuse_many_columns(len(names), where)
     found = {}
     for field in fields:
         matches = [name for name in names if plain_name(name) == plain_name(field.column)]
@@ -71,3 +76,14 @@ def locate(fields: Sequence[Field], names: Sequence[str], where: object, fix: st
         has = f" Its columns are: {', '.join(filter(None, names[:20]))}." if found else ""
         raise UserError(f"{where} has no column {', '.join(missing)}.{has} {fix}")
     return found
+
+
+def find_header(rows: Sequence[Sequence[str]], fields: Sequence[Field]) -> tuple[int, int]:
+    """Return how many fields the best of the first rows names, and that row's position."""
+    matches = [count_matches(fields, row[: MOST_COLUMNS + 1]) for row in rows[:TITLE_ROWS]] or [0]
+    return max(matches), matches.index(max(matches))
+
+
+def refuse_many_columns(count: int, where: object) -> None:
+    if count > MOST_COLUMNS:
+        raise UserError(f"{where} has over {MOST_COLUMNS:,} columns, which is the limit. Export fewer of them.")

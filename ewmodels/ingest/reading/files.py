@@ -1,9 +1,9 @@
-"""Finds an export's files and scans them with Spark."""
+"""Scans an export's files with Spark."""
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pyarrow as pa
@@ -11,35 +11,33 @@ from pyspark.sql import Column, DataFrame, DataFrameReader, SparkSession
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
-from ewmodels.ingest.reading.conventions import observed_conventions
+from ewmodels.ingest.reading.conventions import Conventions, Evidence
+from ewmodels.ingest.reading.delimited import delimited_layout
 from ewmodels.ingest.reading.fields import Field, locate, plain_name
-from ewmodels.ingest.reading.layout import Layout, format_of, layout_of
+from ewmodels.ingest.reading.json_files import (
+    PADDING,
+    as_json_lines,
+    backticked,
+    json_layout,
+    nested_schema,
+    values_of_line,
+)
+from ewmodels.ingest.reading.layout import Layout, parquet_layout
 from ewmodels.ingest.reading.parsing import BLANKS, FieldParser
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.reading.workbook import sheet_rows
-from ewmodels.ingest.sources.source import SourceFile
 from ewmodels.runtime.frames import stack
 from ewmodels.settings.sources import SourceSettings
 
-SPLIT_FROM_BYTES = 128 * 2**20
-"""The size above which a text file is read in parallel, line by line, so it may hold no line break inside quotes."""
-
-
-def data_files(root: Path) -> Iterator[tuple[Path, Path]]:
-    """Yield each readable file under `root`, or `root` itself, with its relative path.
-
-    Hidden and lock files are skipped.
-    """
-    for path in sorted(root.rglob("*")) if root.is_dir() else [root]:
-        relative = path.relative_to(root if root.is_dir() else root.parent)
-        if format_of(path) and path.is_file() and not any(part.startswith((".", "_", "~$")) for part in relative.parts):
-            yield path, relative
+type Scan = tuple[DataFrame, dict[str, Column], Column]
+"""Rows as Spark scans them, an expression for each of the file's columns, and one for a row's problem."""
 
 
 def completed(rows: DataFrame, fields: Sequence[Field]) -> DataFrame:
     """Add an empty column for each field that the export lacks."""
     types = {"id": "string", "choice": "string"}
-    absent = [field for field in fields if field.name not in rows.columns]
-    return rows.withColumns({field.name: F.lit(None).cast(types.get(field.type, field.type)) for field in absent})
+    absent = [wanted for wanted in fields if wanted.name not in rows.columns]
+    return rows.withColumns({f.name: F.lit(None).cast(types.get(f.type, f.type)) for f in absent})
 
 
 def scanner(spark: SparkSession) -> DataFrameReader:
@@ -53,9 +51,16 @@ def scanner(spark: SparkSession) -> DataFrameReader:
     return spark.read.options(recursiveFileLookup=True, **plain)
 
 
-def spark_paths(files: Sequence[SourceFile]) -> list[str]:
-    """Return the files' paths with wildcard characters escaped, because Spark takes each path as a pattern."""
-    return ["file://" + re.sub(r"([\\*?\[\]{}])", r"\\\1", str(file.path)) for file in files]
+def spark_paths(paths: Iterable[Path]) -> list[str]:
+    """Return the paths with wildcard characters escaped, because Spark takes each path as a pattern."""
+    return ["file://" + re.sub(r"([\\*?\[\]{}])", r"\\\1", str(path)) for path in paths]
+
+
+def json_lines(spark: SparkSession, files: Sequence[SourceFile], source: SourceSettings, scratch: Path) -> DataFrame:
+    """Read the `text` and `source_file` of each line that is not blank, from JSON files at one depth of one source."""
+    lines = scanner(spark).text(spark_paths(as_json_lines(file, source, scratch) for file in files))
+    rows = lines.select(F.btrim("value", F.lit(PADDING)).alias("text"), file_name(files).alias("source_file"))
+    return rows.where("text != ''")
 
 
 def file_name(files: Sequence[SourceFile]) -> Column:
@@ -74,38 +79,47 @@ class FileReader:
     spark: SparkSession
     source: SourceSettings
     zone: str
+    scratch: Path
     fix: str
     """What to do about a missing column."""
-    quoted: bool = True
+    from_a_system: bool = False
+    """Whether an LMS wrote the files. Its JSON names are then exact, and its TSV has escapes instead of quotes."""
+    _layouts: dict[str, Layout | None] = field(default_factory=dict)
 
     def layout(self, file: SourceFile, fields: Sequence[Field]) -> Layout | None:
-        # Logs are too long to read twice, and an open quote in one of their ids stops the run anyway.
-        check_quotes = file.part != "events" and file.local.stat().st_size <= SPLIT_FROM_BYTES
-        return layout_of(file.local, fields, self.source, self.fix, self.quoted, check_quotes)
+        """Inspect a file that is not a workbook, and refuse it if it is not whole. Returns None if it is empty."""
+        if file.name not in self._layouts:
+            if file.format == "parquet":
+                layout: Layout | None = parquet_layout(file, fields, self.source, self.fix)
+            elif file.format == "json":
+                lines = as_json_lines(file, self.source, self.scratch)
+                layout = json_layout(file, lines, fields, self.source, self.fix, exact_names=self.from_a_system)
+            else:
+                layout = delimited_layout(file, fields, self.source, self.fix, quoted=not self.from_a_system)
+            self._layouts[file.name] = layout
+        return self._layouts[file.name]
 
     def read(self, files: Sequence[SourceFile], fields: Sequence[Field], others: str | None = None) -> DataFrame:
         """Read the fields that the files have, with `source_file`, `problem`, `note` and `record`.
 
         `others` names a field that gathers all remaining columns as a JSON object.
         """
-        groups: dict[tuple[Layout, int, bool], list[SourceFile]] = defaultdict(list)
+        groups: dict[tuple[Layout, int], list[SourceFile]] = defaultdict(list)
         frames = []
         for file in files:
-            if format_of(file.local) == "workbook":
+            if file.format == "workbook":
                 frames.append(self._workbook(file, fields, others))
             elif layout := self.layout(file, fields):
-                if layout.format.startswith("json") and not others:
-                    layout = replace(layout, names=())
-                large = file.local.stat().st_size > SPLIT_FROM_BYTES and file.local.suffix != ".gz"
-                groups[layout, file.name.count("/"), large and layout.format == "text"].append(file)
-        for (layout, _, split), alike in groups.items():
-            rows, cells, problem = self._scan(alike, layout, split)
-            frames.append(self.typed(rows, cells, layout, fields, file_name(alike), problem, others))
+                layout = replace(layout, names=()) if layout.format == "json" and not others else layout
+                groups[layout, file.name.count("/")].append(file)
+        for (layout, _), alike in groups.items():
+            scan = {"parquet": self._parquet, "json": self._json}.get(layout.format, self._delimited)
+            rows, cells, problem = scan(alike, layout)
+            name = F.col("source_file") if layout.format == "json" else file_name(alike)
+            frames.append(self.typed(rows, cells, layout, fields, name, problem, others))
         if not frames:
-            nothing = {field.name: F.lit(None).cast("string") for field in fields}
-            layout = Layout(
-                "text", (), tuple((name, name) for name in nothing), observed_conventions(fields, {}, True, self.source)
-            )
+            nothing = {wanted.name: F.lit(None).cast("string") for wanted in fields}
+            layout = Layout("text", (), tuple((name, name) for name in nothing), Conventions(plain=frozenset(nothing)))
             frames.append(self.typed(self.spark.range(0), nothing, layout, fields, F.lit(""), F.lit(None), None))
         return stack(frames)
 
@@ -133,37 +147,31 @@ class FileReader:
         )
         return FieldParser(layout.conventions, self.zone, self.source.key).typed(raw, fields)
 
-    def _scan(
-        self, files: list[SourceFile], layout: Layout, split: bool
-    ) -> tuple[DataFrame, dict[str, Column], Column]:
-        if layout.format == "parquet":
-            return *self._parquet(files, layout), F.lit(None)
+    def _json(self, files: list[SourceFile], layout: Layout) -> Scan:
+        names = {*layout.names, *dict(layout.found).values()}
+        records = F.coalesce(values_of_line(F.col("text"), nested_schema(names)), F.array(F.lit(None)))
+        lines = json_lines(self.spark, files, self.source, self.scratch)
+        rows = lines.select("source_file", F.explode(records).alias("json"))
+        cells = {name: _path(f"json.{name}") for name in names}
+        return rows, cells, F.when(F.col("json").isNull(), "the line is not JSON")
+
+    def _delimited(self, files: list[SourceFile], layout: Layout) -> Scan:
         reader = scanner(self.spark)
         if not self.source.encoding.startswith("utf-8"):
             self.spark.conf.set("spark.sql.legacy.javaCharsets", "true")
-            reader, split = reader.option("encoding", self.source.encoding), False
-        if layout.format.startswith("json"):
-            names = {*layout.names, *dict(layout.found).values()}
-            schema = f"{_nested(names)}, _corrupt_record string"
-            rows = reader.json(spark_paths(files), schema, multiLine=layout.format == "json array")
-            return (
-                rows,
-                {name: _path(name) for name in names},
-                F.when(F.col("_corrupt_record").isNotNull(), "the line is not JSON"),
-            )
-
+            reader = reader.option("encoding", self.source.encoding)
         # One column more than the header has shows a row whose cells have shifted.
         positions = [f"c{n}" for n in range(len(layout.names) + 1)]
         escaped = layout.format == "escaped"
         rows = reader.csv(
-            spark_paths(files),
+            spark_paths(file.local for file in files),
             ", ".join(f"{position} string" for position in positions),
             sep=layout.delimiter,
             quote="" if escaped else '"',
             escape='"',
-            multiLine=not (escaped or split),
+            multiLine=bool(layout.line_end) and not escaped,
             # Left to guess, Spark takes the first line's ending for all. A return before it is trimmed as white space.
-            lineSep=None if escaped or split else layout.line_end,
+            lineSep=None if escaped else layout.line_end,
             ignoreLeadingWhiteSpace=not escaped,
             ignoreTrailingWhiteSpace=not escaped,
             unescapedQuoteHandling="STOP_AT_DELIMITER",
@@ -174,21 +182,21 @@ class FileReader:
         rows = rows.where(
             ~header_again & (F.btrim(F.concat_ws("", *(cells[name] for name in used)), F.lit(BLANKS)) != "")
         )
-        if layout.titles:
+        if layout.decorations:
             rows = rows.where(
-                ~F.concat_ws("", *(F.btrim(cell, F.lit(BLANKS)) for cell in positions)).isin(*layout.titles)
+                ~F.concat_ws("", *(F.btrim(cell, F.lit(BLANKS)) for cell in positions)).isin(*layout.decorations)
             )
         if escaped:
             cells = {name: _unescaped(cell) for name, cell in cells.items()}
         return rows, cells, F.when(F.col(positions[-1]) != "", "the row has more cells than the header")
 
-    def _parquet(self, files: list[SourceFile], layout: Layout) -> tuple[DataFrame, dict[str, Column]]:
+    def _parquet(self, files: list[SourceFile], layout: Layout) -> Scan:
         assert layout.schema is not None
         # Spark has no type for the nanoseconds that pandas writes.
         self.spark.conf.set("spark.sql.legacy.parquet.nanosAsLong", "true")
-        rows = scanner(self.spark).parquet(*spark_paths(files))
+        rows = scanner(self.spark).parquet(*spark_paths(file.local for file in files))
         cells = {}
-        for leaf in (leaf for field in layout.schema for leaf in field.flatten()):
+        for leaf in (leaf for column in layout.schema for leaf in column.flatten()):
             cell = quoted(leaf.name) if leaf.name in layout.schema.names else _path(leaf.name)
             if (
                 pa.types.is_timestamp(leaf.type)
@@ -198,19 +206,21 @@ class FileReader:
                 cell = F.timestamp_micros(F.call_function("div", cell, F.lit(1000)))
                 cell = cell if leaf.type.tz else cell.cast("timestamp_ntz")
             cells[leaf.name] = cell
-        return rows, cells
+        return rows, cells, F.lit(None)
 
     def _workbook(self, file: SourceFile, fields: Sequence[Field], others: str | None) -> DataFrame:
         if file.part == "events":
             raise UserError(f"{file.path}: events cannot come from a workbook. Save them as CSV.")
-        header, *body = sheet_rows(file.local, fields)
+        header, *body = sheet_rows(file, fields)
         names = tuple(name.strip() for name in header)
         found = locate(fields, names, file.path, self.fix)
         body = [row + [""] * (len(names) - len(row)) for row in body if any(map(str.strip, row))]
         columns = {f"c{n}": [row[n] for row in body] for n in range(len(names))}
-        sample = {name: columns[f"c{names.index(column)}"] for name, column in found.items()}
+        evidence = Evidence(fields)
+        for name in filter(evidence.wants, found):
+            evidence.add(name, columns[f"c{names.index(found[name])}"])
         # A numeric cell is written here with a point, whatever the sheet shows.
-        conventions = observed_conventions(fields, sample, True, self.source.model_copy(update={"decimal": None}))
+        conventions = evidence.conventions(self.source.model_copy(update={"decimal": None}), by_hand=True)
         rows = self.spark.createDataFrame(
             pa.table({name: pa.array(cells, pa.string()) for name, cells in columns.items()})
         )
@@ -220,26 +230,11 @@ class FileReader:
 
 
 def quoted(name: str) -> Column:
-    return F.col(_backticked(name))
-
-
-def _backticked(name: str) -> str:
-    return "`" + name.replace("`", "``") + "`"
+    return F.col(backticked(name))
 
 
 def _path(name: str) -> Column:
-    return F.col(".".join(map(_backticked, name.split("."))))
-
-
-def _nested(names: Iterable[str]) -> str:
-    """Return a schema in which every leaf is text, so that Spark guesses no type and long ids keep their digits."""
-    children: dict[str, list[str]] = defaultdict(list)
-    for name in sorted(names):
-        head, _, rest = name.partition(".")
-        children[head] += [rest] if rest else []
-    return ", ".join(
-        f"{_backticked(head)} " + (f"struct<{_nested(rest)}>" if rest else "string") for head, rest in children.items()
-    )
+    return F.col(".".join(map(backticked, name.split("."))))
 
 
 def _unescaped(cell: Column) -> Column:

@@ -2,7 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import reduce
+from zoneinfo import ZoneInfo
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -16,7 +18,13 @@ FATAL = "Stop: "
 EARLIEST, LATEST = "1950-01-01", "2100-01-01"
 MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
 BLANKS = " \t\r\n\u00a0\u202f\u200b\ufeff"
-SPREADSHEET_EPOCH = 25569  # the serial number of 1 January 1970
+EPOCHS = {"spreadsheet": 25569, "pick": 732}
+"""The number that each system gives to 1 January 1970. Pick's day numbers are those of Ellucian Colleague."""
+SURELY_A_SPREADSHEETS = 25000
+"""A lower day number would be before 1969 in a spreadsheet, and before 2036 in Pick."""
+ZONE_NAMES = {"EST": -5, "EDT": -4, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7, "CET": 1, "CEST": 2}
+"""Hours from UTC. A name that several zones share, such as CST, is understood only if the site's zone has it."""
+LOOKS_LIKE = "looks like "
 NAMED = {
     "double": "a number",
     "int": "a whole number",
@@ -50,11 +58,14 @@ class FieldParser:
         fields = [field for field in fields if field.name in types]
         texts = {f"{f.name} text": self._tidied(f, types[f.name]) for f in fields}
         values, problems, notes = [], [F.col("problem")], [F.lit(None).cast("string")]
+        shapes = [F.lit(None).cast("string")]
         for wanted in fields:
             given = F.col(f"`{wanted.name} text`")
             parsed = self._parsed(wanted, given, types[wanted.name])
             values.append(parsed.value.alias(wanted.name))
             problems += parsed.problems
+            if wanted.type in NAMED:
+                shapes.append(F.when(given.isNotNull() & parsed.value.isNull(), _shape(wanted)))
             notes += [] if parsed.note is None else [parsed.note]
             if wanted.required:
                 problems.append(F.when(given.isNull(), f"`{wanted.column}` is empty"))
@@ -63,7 +74,7 @@ class FieldParser:
             *values,
             "source_file",
             problem.alias("problem"),
-            F.coalesce(*notes).alias("note"),
+            F.when(problem.isNull(), F.coalesce(*notes)).otherwise(F.coalesce(*shapes)).alias("note"),
             F.when(problem.isNotNull(), F.to_json(F.struct(*(f.name for f in fields)))).alias("record"),
         )
 
@@ -80,6 +91,8 @@ class FieldParser:
         )
         if wanted.type not in NAMED:
             text = F.when(~text.isin(*NOTHING, "null"), text)
+            if wanted.name in self.conventions.float_ids:
+                return F.regexp_replace(text, r"\.0$", "")
             if wanted.type == "id" and self.conventions.by_hand:
                 # Two ways to make a spreadsheet keep leading zeros.
                 return F.when(F.ascii(text).isin(ord("="), ord("'")), F.btrim(text, F.lit("=\"'"))).otherwise(text)
@@ -130,15 +143,10 @@ class FieldParser:
             )
             return Parsed(text, [] if rounded is None else [F.when(rounded & text.isNotNull(), _rounded(name))])
         parsed = Parsed(given.cast("string"))
-        if given_type == "string" and self.conventions.by_hand:
-            not_decoded = (
-                f"{FATAL}{name} has bytes that are not text in this encoding; set `{self.settings_key}.encoding`"
-            )
-            parsed.problems.append(F.when(given.contains("\ufffd"), not_decoded))
-            if wanted.type == "id":
-                scientific = given.contains("E+") & given.rlike(r"^\d([.,]\d+)?E\+\d+$")
-                parsed.problems.append(F.when(scientific, _rounded(name)))
-                parsed.problems.append(F.when(given.contains("\n"), f"{FATAL}{name} runs over lines; close its quote"))
+        if given_type == "string" and self.conventions.by_hand and wanted.type == "id":
+            scientific = given.contains("E+") & given.rlike(r"^\d([.,]\d+)?E\+\d+$")
+            parsed.problems.append(F.when(scientific, _rounded(name)))
+            parsed.problems.append(F.when(given.contains("\n"), f"{FATAL}{name} runs over lines; close its quote"))
         if wanted.type == "choice":
             parsed.value = F.lower(parsed.value)
             if self.conventions.by_hand:
@@ -164,18 +172,24 @@ class FieldParser:
                 afternoon = F.when(given.contains("PM"), F.expr("interval 12 hours")).otherwise(
                     F.expr("interval 0 hours")
                 )
-                number = given.try_cast("double")
+                number, epoch = given.try_cast("double"), EPOCHS[self.conventions.day_numbers or "spreadsheet"]
                 unix, serial = given.rlike(r"^\d{10}(\d{3}|\.\d+)?$|^1\.\d+E(9|12)$"), given.rlike(r"^\d{5}(\.\d+)?$")
                 written = (
                     F.when(clock.rlike(f"^{ISO_TIME}$"), clock.try_cast("timestamp") + afternoon)
                     .when(unix, F.timestamp_seconds(F.when(number > 1e11, number / 1000).otherwise(number)))
-                    .when(serial, F.timestamp_seconds(F.round((number - SPREADSHEET_EPOCH) * 86400)))
+                    .when(serial, F.timestamp_seconds(F.round((number - epoch) * 86400)))
                 )
                 zoned, has_time = zoned | unix, has_time | unix | (serial & (number % 1 > 0))
                 ambiguous = (
                     f"{FATAL}`{wanted.column}` has dates like 03/04/2025, which could be in March or April; "
                     f'set `{self.settings_key}.date_order` to "day-first" or "month-first"'
                 )
+                if not self.conventions.day_numbers:
+                    counted = (
+                        f"{FATAL}`{wanted.column}` has day numbers like 21068, which is in 1957 to a spreadsheet and "
+                        f'in 2025 to Colleague; set `{self.settings_key}.day_numbers` to "spreadsheet" or "pick"'
+                    )
+                    problems.append(F.when(serial & (number < SURELY_A_SPREADSHEETS), counted))
                 if not self.conventions.date_order:
                     problems.append(F.when(given.rlike(r"^\d\d?[/-]\d\d?[/-]\d\d"), ambiguous))
         if wanted.type == "date":
@@ -204,6 +218,7 @@ class FieldParser:
             (r"[\s\u00a0\u202f]+", " "),
             (r"^(MON|TUE|WED|THU|FRI|SAT|SUN)[A-Z]*\.?,? |(?<=\d)(ST|ND|RD|TH)\b", ""),
             (rf"^(\d{{4}})[/.]{part}[/.]{part}", "$1-$2-$3"),
+            (r"^((?:19|20)\d\d) ?(\d\d) ?(\d\d) ?(\d\d) ?(\d\d) ?(\d\d)(?: \d{3})?(?=$| )", "$1-$2-$3 $4:$5:$6"),
             (r"^(\d{4})(\d\d)(\d\d)(?=$|[T ])", "$1-$2-$3"),
             (rf"^{part}[ ./-]*([A-Z]{{3}})[A-Z]*[ .,/-]*{year}", day_first),
             (rf"^([A-Z]{{3}})[A-Z]*\.? {part},? (\d{{4}})", month_first),
@@ -213,6 +228,9 @@ class FieldParser:
             (r"^Y(\d\d-)", "19$1"),
             (r"^Y|,(?= )| AT(?= )", ""),
             (r"(?<=[T ])(\d\d)(\d\d)(\d\d)(?=Z?$)", "$1:$2:$3"),
+            # Oracle, PeopleSoft and SAS set the time off in their own ways, and Workday gives a date an offset.
+            (r"^(\d{4}-\w+-\d\d?)[ :-](\d\d?)[.:](\d\d)[.:](\d\d)", "$1 $2:$3:$4"),
+            (r"^(\d{4}-\d\d-\d\d)(?:[+-]\d\d:\d\d|Z)$", "$1"),
             (r"(?<=:\d\d),(?=\d)", "."),
             (r"([AP])\.M\.", "$1M"),
             (r" 12(?=:[\d:.]+ ?[AP]M)", " 00"),
@@ -220,6 +238,8 @@ class FieldParser:
         text = reduce(lambda text, rewrite: F.regexp_replace(text, *rewrite), rewrites, text)
         for number, month in enumerate(MONTHS, 1):
             text = F.replace(text, F.lit(f"-{month}-"), F.lit(f"-{number}-"))
+        for name, offset in _zone_offsets(self.zone).items():
+            text = F.replace(text, F.lit(f" {name}"), F.lit(f" {offset}"))
         return text
 
     def _digits(self, text: Column, whole: bool) -> Column:
@@ -245,6 +265,20 @@ class FieldParser:
             f"{FATAL}{name} has numbers like 1{marks[:1]}234, which could be thousands or decimals; "
             f'set `{self.settings_key}.decimal` to "." or ","',
         )
+
+
+def _zone_offsets(zone: str) -> dict[str, str]:
+    """Return the offset from UTC of each abbreviation that a time may end with."""
+    own = [datetime(2025, month, 1, tzinfo=ZoneInfo(zone)) for month in (1, 7)]
+    usual = {name: f"{hours:+03}00" for name, hours in ZONE_NAMES.items()}
+    return usual | {f"{day:%Z}": f"{day:%z}" for day in own if f"{day:%Z}".isalpha()}
+
+
+def _shape(wanted: Field) -> Column:
+    """Describe a value without giving it away, with 9 for each digit and A for each letter."""
+    text = F.substring(F.col(wanted.name).cast("string"), 1, 40)
+    masked = F.regexp_replace(F.regexp_replace(text, r"\p{L}", "A"), r"\p{N}", "9")
+    return F.concat(F.lit(f"`{wanted.column}` {LOOKS_LIKE}"), masked)
 
 
 def _zoned(text: Column) -> Column:

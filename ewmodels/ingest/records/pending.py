@@ -9,7 +9,6 @@ from pyspark.sql import functions as F
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
-from ewmodels.ingest.reading.layout import format_of
 from ewmodels.ingest.records.blend import Gradebooks, blended, lms_rows, with_leavers
 from ewmodels.ingest.records.latest import latest_versions
 from ewmodels.ingest.records.registrar import Registrar, reconcile
@@ -130,7 +129,7 @@ def _tells_of_drops(delivery: Delivery) -> bool:
     """Return whether the export has the column `dropped_at`. JSON has no header, so there only a value shows it."""
     if "dropped_at" not in delivery.rows.columns:
         return False
-    has_header = any(not file.path or format_of(file.path) != "json" for file in delivery.files)
+    has_header = any(file.format != "json" for file in delivery.files)
     return has_header or not delivery.rows.where("dropped_at is not null").isEmpty()
 
 

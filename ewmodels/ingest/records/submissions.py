@@ -4,6 +4,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import SUBMISSIONS
+from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.records.latest import latest_submissions
 from ewmodels.runtime.frames import materialize, stack
@@ -57,6 +58,9 @@ def next_submissions(
     # Work waits under no term until its assignment is known, and returns there if that vanishes.
     partitions = sorted(touched | {NO_TERM})
     stored = stored.where(F.col("term_id").isin(partitions))
+    # A replaced row normally still tells when work was first handed in, but not if its dates were misread.
+    if intake.ledger.misread:
+        stored = stored.where(~(replaced & source_name().isin(sorted(intake.ledger.misread))))
     fresh = stack([conform(rows, SUBMISSIONS) for rows in new] or [stored.limit(0)])
     rows = latest_submissions(fresh, stored.withColumn("replaced", replaced), materialize)
     return Rewrite(SUBMISSIONS, filed(rows), {"terms": now}, partitions)

@@ -4,7 +4,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
-from ewmodels.ingest.sources.source import SourceFile
+from ewmodels.ingest.reading.source_file import SourceFile
 
 
 def by_day(events: DataFrame, name: str, part: str, zone: str) -> tuple[DataFrame, list[SourceFile]]:

@@ -8,7 +8,8 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
-from ewmodels.ingest.sources.source import Source, SourceFile
+from ewmodels.ingest.reading.source_file import SourceFile
+from ewmodels.ingest.sources.source import Source
 from ewmodels.settings.sources import LmsSettings
 
 type Export = dict[str, DataFrame]

@@ -10,7 +10,8 @@ from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, STUDENTS, SUBMISSIONS, TERMS
 from ewmodels.errors import UserError
-from ewmodels.ingest.sources.source import Delivery, Loaded, Source, SourceFile
+from ewmodels.ingest.reading.source_file import SourceFile, refuse_large_unpacked
+from ewmodels.ingest.sources.source import Delivery, Loaded, Source
 
 COURSE = ("code_module", "code_presentation")
 AUDIT = ("gender", "region", "highest_education", "imd_band", "age_band", "disability")
@@ -32,6 +33,9 @@ class Oulad(Source):
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         paths = [self.path] if self.path.is_file() else [self._find(self.path, part) for part in FILES]
         return [SourceFile(f"{self.name}/{path.name}", path, "oulad") for path in paths]
+
+    def is_metadata(self, file: SourceFile) -> bool:
+        return self.path.is_file() or file.relative.stem in (*FILES, "vle")
 
     def read(self, files: list[SourceFile]) -> list[Delivery]:
         """Read OULAD into the input tables. The files describe one another, so a change to any of them reloads all."""
@@ -150,6 +154,8 @@ class Oulad(Source):
     def _unzip(self, scratch: Path) -> Path:
         try:
             with zipfile.ZipFile(self.path) as archive:
+                unpacked = sum(member.file_size for member in archive.infolist())
+                refuse_large_unpacked(self.path, unpacked, self.path.stat().st_size)
                 archive.extractall(scratch / self.name)
         except zipfile.BadZipFile as error:
             raise UserError(f"{self.path} cannot be unzipped ({error}). Download OULAD again.") from None

@@ -1,37 +1,17 @@
 """Defines what ingest asks of a source."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path, PurePath
 from typing import Protocol
 
 from pyspark.sql import DataFrame, SparkSession
 
+from ewmodels.ingest.reading.source_file import SourceFile, list_files
 from ewmodels.settings.sources import SourceSettings
 from ewmodels.warehouse.declaration import Table
-
-
-@dataclass(frozen=True)
-class SourceFile:
-    """A file, or a piece of a database that the ledger treats as one."""
-
-    name: str
-    """The `source_file` of its rows: `source/path`, with the path relative to the source."""
-    path: Path | None
-    part: str
-    """Which of the export's tables it holds. Any log is `events`."""
-    digest: str | None = None
-    """For a piece with no path, a text that changes whenever the rows do. None means that they are read every time."""
-
-    @property
-    def source(self) -> str:
-        return self.name.partition("/")[0]
-
-    @property
-    def local(self) -> Path:
-        assert self.path
-        return self.path
 
 
 class Loaded(Protocol):
@@ -70,6 +50,19 @@ class Source[OwnSettings: SourceSettings](ABC):
     @property
     def path(self) -> Path:
         return Path(self.settings.path)
+
+    @cached_property
+    def listing(self) -> list[SourceFile]:
+        """Every file in the export's folder, whether or not it can be read. A database has none."""
+        return list(list_files(self.name, self.path, self.scratch)) if isinstance(self.settings.path, Path) else []
+
+    def files_by_table(self, table_of: Callable[[PurePath], str | None]) -> list[SourceFile]:
+        """Return the readable files for whose relative path `table_of` names a part."""
+        return [replace(file, part=part) for file in self.listing if file.format and (part := table_of(file.relative))]
+
+    def is_metadata(self, file: SourceFile) -> bool:
+        """Say whether a file is a known part of such an export that is never needed, and so needs no mention."""
+        return False
 
     @abstractmethod
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:

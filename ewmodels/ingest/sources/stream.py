@@ -1,9 +1,9 @@
 """Reads files of JSON events with no standard layout, for Caliper and xAPI. The roster comes from another source."""
 
-import json
 from abc import abstractmethod
 from collections import defaultdict
 from collections.abc import Mapping
+from dataclasses import replace
 
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
@@ -12,18 +12,18 @@ from ewmodels.academic.tables import EVENTS
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.conventions import Conventions
 from ewmodels.ingest.reading.fields import listed_fields
-from ewmodels.ingest.reading.files import data_files, file_name, scanner, spark_paths
-from ewmodels.ingest.reading.layout import format_of, top_of
+from ewmodels.ingest.reading.files import json_lines
+from ewmodels.ingest.reading.json_files import values_of_line
 from ewmodels.ingest.reading.parsing import FieldParser
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.sources.canvas.versions import local_id
 from ewmodels.ingest.sources.lms import scoped
-from ewmodels.ingest.sources.source import Delivery, Loaded, Source, SourceFile
+from ewmodels.ingest.sources.source import Delivery, Loaded, Source
 from ewmodels.runtime.frames import stack
 from ewmodels.settings.sources import CanvasSettings, LmsSettings, StreamSettings, for_spark
 
 LAST_PART = r"([^/:=]+)/?$"
-AFTER_COURSE = r"\bcourses?(?:/view\.php\?id=|[/:])([^/:?#&]+)"
-MOST_DOCUMENT_BYTES = 256 * 2**20
+AFTER_COURSE = r"\bcourses?(?:/view\.php\?id=|[/:])(?:course-v1:)?([^/:?#&]+)"
 
 
 class Stream(Source[StreamSettings]):
@@ -35,21 +35,16 @@ class Stream(Source[StreamSettings]):
         """Parse each JSON `text` into event_id, actor, course, occurred_at (as text), kind, problem and note."""
 
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
-        paths = [(path, relative) for path, relative in data_files(self.path) if format_of(path) == "json"]
-        if not paths and not known:
+        found = [replace(file, part="events") for file in self.listing if file.format == "json"]
+        if not found and not known:
             raise UserError(f"{self.path} holds no .json, .jsonl or .ndjson file. Correct `{self.settings.key}.path`.")
-        return [SourceFile(f"{self.name}/{relative}", path, "events") for path, relative in paths]
+        return found
 
     def read(self, files: list[SourceFile]) -> list[Delivery]:
-        groups = defaultdict(list)
+        by_depth = defaultdict(list)
         for file in files:
-            groups[self._is_one_document(file), file.name.count("/")].append(file)
-        texts = [
-            scanner(self.spark)
-            .text(spark_paths(alike), wholetext=whole)
-            .select(F.col("value").alias("text"), file_name(alike).alias("source_file"))
-            for (whole, _), alike in groups.items()
-        ]
+            by_depth[file.name.count("/")].append(file)
+        texts = [json_lines(self.spark, alike, self.settings, self.scratch) for alike in by_depth.values()]
         return [Delivery(EVENTS, self.events(stack(texts)), files)]
 
     def events(self, documents: DataFrame) -> DataFrame:
@@ -58,7 +53,7 @@ class Stream(Source[StreamSettings]):
         `documents` has `source_file` and a JSON `text`: an event, an array, an envelope or a page.
         """
         rows = self.parse(_one_event_a_row(documents))
-        unreadable = F.when(F.try_parse_json("text").isNull(), "it is not JSON")
+        unreadable = F.when(F.col("text").isNull(), "it is not JSON")
         # Without an id, the nth copy of a text in one file is the same event as its nth copy in another.
         digest = F.md5("text")
         copy = F.row_number().over(Window.partitionBy("source_file", F.coalesce("event_id", digest)).orderBy(digest))
@@ -127,32 +122,15 @@ class Stream(Source[StreamSettings]):
             return F.coalesce(local_id(name.try_cast("bigint"), self.lms.shard).cast("string"), name)
         return name
 
-    def _is_one_document(self, file: SourceFile) -> bool:
-        """Return whether the file is one JSON document, rather than JSON Lines.
 
-        JSON Lines has a whole object on at least one of its first two lines, and a pretty-printed document does not.
-        """
-        for line in top_of(file.local, self.settings)[0].strip().splitlines()[:2]:
-            try:
-                if line.startswith(("{", "[")) and json.loads(line):
-                    return False
-            except ValueError:
-                continue
-        if file.local.stat().st_size > MOST_DOCUMENT_BYTES:
-            raise UserError(f"{file.path} is one JSON document of over 256 MB. Export it as JSON Lines.")
-        return True
-
-
-def _one_event_a_row(documents: DataFrame) -> DataFrame:
+def _one_event_a_row(lines: DataFrame) -> DataFrame:
+    """Return a row for each event. A line that is not JSON gives one row with no `text`."""
     # Asking for strings keeps each nested object as its text, whatever its shape.
-    text = F.btrim("text", F.lit(" \t\r\n\ufeff"))
-    listed = F.when(text.startswith("["), F.from_json(text, "array<string>"))
-    items = documents.where(text != "").select(
-        "source_file", F.explode(F.coalesce(listed, F.array(text))).alias("text")
-    )
-    wrapper = F.from_json("text", "data array<string>, statements array<string>")
-    whole = F.try_parse_json("text").isNotNull()
-    inside = F.coalesce(F.when(whole, F.coalesce(wrapper["data"], wrapper["statements"])), F.array("text"))
+    values = F.coalesce(values_of_line(F.col("text"), "string"), F.array(F.lit(None)))
+    items = lines.select("source_file", F.explode(values).alias("text"))
+    # A Caliper envelope, a page of xAPI statements, and one of Learning Locker's documents.
+    wrapper = F.from_json("text", "data array<string>, statements array<string>, statement string")
+    inside = F.coalesce(wrapper["data"], wrapper["statements"], F.array(F.coalesce(wrapper["statement"], "text")))
     return items.select("source_file", F.explode(inside).alias("text"))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 from functools import cached_property
-from pathlib import Path
+from pathlib import Path, PurePath
 
 from pyspark.sql import DataFrame
 
@@ -11,9 +11,10 @@ from ewmodels.academic.tables import EVENTS, INPUT_TABLES, STUDENTS
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.database import Database
 from ewmodels.ingest.reading.fields import Field, declared_fields, plain_name
-from ewmodels.ingest.reading.files import FileReader, data_files
+from ewmodels.ingest.reading.files import FileReader
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.sources.daily import by_day, of_days
-from ewmodels.ingest.sources.source import Delivery, Loaded, Source, SourceFile
+from ewmodels.ingest.sources.source import Delivery, Loaded, Source
 from ewmodels.runtime.frames import cache
 from ewmodels.settings.sources import TablesSettings
 from ewmodels.warehouse.declaration import Table
@@ -23,11 +24,7 @@ class Tables(Source[TablesSettings]):
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         self._refuse_unknown_names()
         if isinstance(self.settings.path, Path):
-            found = [
-                SourceFile(f"{self.name}/{relative}", path, table)
-                for path, relative in data_files(self.path)
-                if (table := self.table_of(relative))
-            ]
+            found = self.files_by_table(self.table_of)
             where, fix = str(self.path), "Name each file or folder for its table, such as terms.csv"
         else:
             found = [piece for _, pieces in self._stored.values() for piece in pieces]
@@ -36,15 +33,19 @@ class Tables(Source[TablesSettings]):
             raise UserError(f"{where} holds no input table. {fix}, or set `{self.settings.key}.tables`.")
         return found
 
-    def table_of(self, relative: Path) -> str | None:
+    def table_of(self, relative: PurePath) -> str | None:
         """Return the input table that a file is named for, or None.
 
         `Grades.csv`, `grades_2025-10-01.csv` and anything in `grades/` are all grades.
         """
         own = {plain_name(Path(self.settings.tables.get(name, name)).stem): name for name in INPUT_TABLES}
         own.setdefault("enrolments", own.get("enrollments", ""))
-        stem = relative.parts[0].split(".")[0]
-        return own.get(plain_name(stem)) or own.get(plain_name(re.sub(r"[ _-]+\d.*", "", stem))) or None
+        # A zip may be named for a table, or may hold files or folders that are.
+        for part in relative.parts if relative.parts[0].lower().endswith(".zip") else relative.parts[:1]:
+            stem = part.split(".")[0]
+            if table := own.get(plain_name(stem)) or own.get(plain_name(re.sub(r"[ _-]+\d.*", "", stem))):
+                return table
+        return None
 
     def read(self, files: list[SourceFile]) -> list[Delivery]:
         deliveries = []
@@ -94,4 +95,4 @@ class Tables(Source[TablesSettings]):
 
     def _reader(self, table: Table) -> FileReader:
         fix = f"Add it, or give your name for it in `{self.settings.key}.columns.{table.name}`."
-        return FileReader(self.spark, self.settings, self.zone, fix)
+        return FileReader(self.spark, self.settings, self.zone, self.scratch, fix)

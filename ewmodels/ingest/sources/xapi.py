@@ -10,11 +10,13 @@ VERBS = {
     **dict.fromkeys(("send", "sent", "replied", "posted", "commented", "asked"), "student_message"),
     "voided": "void",
 }
+JISC = "http://xapi.jisc.ac.uk/"
 ACTIVITY = "struct<id string, definition struct<type string>>"
 STATEMENT = f"""
     id string, timestamp string, stored string, verb struct<id string>, object {ACTIVITY},
     actor struct<objectType string, account struct<name string>, mbox string, mbox_sha1sum string, openid string>,
-    context struct<contextActivities struct<parent string, grouping string>>
+    context struct<contextActivities struct<parent string, grouping string>,
+        extensions struct<`{JISC}courseArea` struct<`{JISC}vle_mod_id` string>>>
 """
 
 
@@ -27,13 +29,14 @@ class Xapi(Stream):
         typed = F.filter(activities, lambda activity: activity["definition"]["type"].rlike(r"(?i)[/#]course$"))
         marked = F.filter(activities, lambda activity: activity["id"].rlike(self.course_mark))
         candidates = marked if self.settings.course_pattern else F.concat(typed, marked)
+        by_jisc = statement["context"]["extensions"][f"{JISC}courseArea"][f"{JISC}vle_mod_id"]
         return texts.withColumn("statement", F.from_json("text", STATEMENT)).select(
             "text",
             "source_file",
             # A voiding statement is filed under the id that it cancels.
             F.lower(F.when(kind == "void", statement["object"]["id"]).otherwise(statement["id"])).alias("event_id"),
             F.coalesce(actor["account"]["name"], actor["mbox"], actor["openid"], actor["mbox_sha1sum"]).alias("actor"),
-            F.get(candidates, 0)["id"].alias("course"),
+            F.coalesce(F.get(candidates, 0)["id"], by_jisc).alias("course"),
             F.coalesce(statement["timestamp"], statement["stored"]).alias("occurred_at"),
             kind.alias("kind"),
             F.when(statement["verb"]["id"].isNull() | actor.isNull(), "it is not an xAPI statement").alias("problem"),

@@ -1,7 +1,9 @@
 """Caliper and xAPI."""
 
 import json
+import tempfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
@@ -13,9 +15,12 @@ COURSE = {"id": "https://lms.example/course/view.php?id=2"}
 
 
 def read(spark, kind, folder, lms=None, **settings):
-    source = KINDS[kind](StreamSettings(kind=kind, path=folder, **settings), spark, "America/Chicago", folder)
-    source.lms = lms
-    return source.read(source.files({}))[0].rows.toArrow().to_pylist()
+    with tempfile.TemporaryDirectory() as scratch:
+        source = KINDS[kind](
+            StreamSettings(kind=kind, path=folder, **settings), spark, "America/Chicago", Path(scratch)
+        )
+        source.lms = lms
+        return source.read(source.files({}))[0].rows.toArrow().to_pylist()
 
 
 def counted(rows):
@@ -42,6 +47,31 @@ def test_canvas_sends_global_ids_and_says_when_someone_is_acting_as_the_user(spa
     rows = read(spark, "caliper", tmp_path, CanvasSettings(kind="canvas", path=tmp_path, shard=21070))
     assert counted(rows) == [("canvas:48", "565", "view")]
     assert [row["problem"] for row in rows if row["problem"]] == ["it is not JSON"]
+
+
+def test_statements_are_all_read_however_their_file_separates_or_wraps_them(spark, tmp_path):
+    def texts(user, **options):
+        return [json.dumps(statement(f"{user}{n}", user), **options) for n in range(3)]
+
+    files = {
+        "glued": "".join(texts("glued")),
+        "pretty": "\n".join(texts("pretty", indent=2)),
+        "later": "{}\n{}{}".format(*texts("later")),
+        "locker": "\n".join(f'{{"voided": false, "statement": {text}}}' for text in texts("locker")),
+    }
+    for name, text in files.items():
+        (tmp_path / f"{name}.json").write_text(text)
+    assert Counter(counted(read(spark, "xapi", tmp_path))) == {(f"xapi:{name}", "2", "view"): 3 for name in files}
+
+
+def test_the_course_may_be_in_jiscs_extension_or_be_an_open_edx_key(spark, tmp_path):
+    page, jisc = {"id": "https://lms.example/mod/page/view.php?id=9"}, "http://xapi.jisc.ac.uk/"
+    statements = [
+        statement("1", object=page, context={"extensions": {f"{jisc}courseArea": {f"{jisc}vle_mod_id": "7"}}}),
+        statement("2", object={"id": "https://lms.example/course/course-v1:Uni+CS1+2025"}),
+    ]
+    (tmp_path / "a.json").write_text(json.dumps(statements))
+    assert sorted(course for _, course, _ in counted(read(spark, "xapi", tmp_path))) == ["7", "Uni+CS1+2025"]
 
 
 def test_a_statements_actor_course_and_time_each_have_several_forms(spark, tmp_path):

@@ -7,19 +7,19 @@ from functools import cached_property
 from pathlib import PurePath
 
 from pyspark.sql import DataFrame
-from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import EVENTS
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.fields import locate
-from ewmodels.ingest.reading.files import FileReader, completed, data_files
+from ewmodels.ingest.reading.files import FileReader, completed
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.sources.canvas.activity import messages, page_views
 from ewmodels.ingest.sources.canvas.coursework import assignments, submissions
 from ewmodels.ingest.sources.canvas.roster import courses, enrollments, sections, staff, terms
 from ewmodels.ingest.sources.canvas.tables import COLUMNS, REQUIRED, WITHOUT, fields_of
-from ewmodels.ingest.sources.canvas.versions import live_versions, with_local_ids
+from ewmodels.ingest.sources.canvas.versions import live_versions, with_local_ids, with_snapshot_order
 from ewmodels.ingest.sources.lms import Export, Gradebook, Lms
-from ewmodels.ingest.sources.source import Delivery, Loaded, SourceFile
+from ewmodels.ingest.sources.source import Delivery, Loaded
 from ewmodels.runtime.frames import materialize
 from ewmodels.settings.sources import CanvasSettings
 
@@ -31,11 +31,7 @@ class Canvas(Lms[CanvasSettings]):
     without = WITHOUT
 
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
-        found = [
-            SourceFile(f"{self.name}/{relative}", path, "events" if table == "web_logs" else table)
-            for path, relative in data_files(self.path)
-            if (table := _table_of(relative)) and "_schema_version_" not in path.name
-        ]
+        found = self.files_by_table(lambda path: "events" if (table := _table_of(path)) == "web_logs" else table)
         if missing := [table for table in REQUIRED if not any(file.part == table for file in found)]:
             raise UserError(
                 f"{self.path} has no {', '.join(missing)}. Download each table into a folder of its name: "
@@ -43,6 +39,9 @@ class Canvas(Lms[CanvasSettings]):
             )
         self._refuse_lost_history(found, known)
         return found
+
+    def is_metadata(self, file: SourceFile) -> bool:
+        return "_schema_version_" in file.name
 
     def read(self, files: list[SourceFile]) -> list[Delivery]:
         """Read the page views in these log files.
@@ -56,9 +55,7 @@ class Canvas(Lms[CanvasSettings]):
         export = {}
         for table in COLUMNS.keys() - {"web_logs"}:
             own = [file for file in files if file.part == table]
-            order = [F.lit(text) for pair in self._snapshots(own).items() for text in pair]
-            snapshot = F.try_element_at(F.create_map(*order), "source_file") if order else F.lit(None).cast("string")
-            export[table] = self.table(table, own).withColumn("snapshot", snapshot)
+            export[table] = with_snapshot_order(self.table(table, own), self._snapshots(own))
         return export
 
     def gradebook(self, export: Export) -> Gradebook:
@@ -79,7 +76,7 @@ class Canvas(Lms[CanvasSettings]):
 
     @cached_property
     def _reader(self) -> FileReader:
-        return FileReader(self.spark, self.settings, self.zone, MISPLACED, quoted=False)
+        return FileReader(self.spark, self.settings, self.zone, self.scratch, MISPLACED, from_a_system=True)
 
     def table(self, table: str, files: list[SourceFile]) -> DataFrame:
         fields = fields_of(table)
@@ -98,13 +95,14 @@ class Canvas(Lms[CanvasSettings]):
         """
         jobs = defaultdict(list)
         for file in files:
-            jobs[file.local.parent].append(file)
+            jobs[file.relative.parent].append(file)
         order: dict[str, str] = {}
         for job, parts in jobs.items():
             layouts = [layout for file in parts if (layout := self._reader.layout(file, fields_of(file.part)))]
-            said = "snapshot" in str(job.relative_to(self.path)).lower()
-            if said or (layouts and not any("meta.action" in layout.names for layout in layouts)):
-                written = max(file.local.stat().st_mtime_ns for file in parts)
+            names = {name for layout in layouts for name in layout.names}
+            said = "snapshot" in str(job).lower()
+            if said or (names and "meta.action" not in names):
+                written = max(file.modified_ns for file in parts)
                 order |= dict.fromkeys((file.name for file in parts), f"{written:020d} {job.name}")
         return order
 
@@ -120,12 +118,12 @@ class Canvas(Lms[CanvasSettings]):
         for table, gone in lost.items():
             name = max(gone, key=lambda name: known[name].modified_ns)
             own = [file for file in found if file.part == table]
-            later = [file for file in own if file.local.stat().st_mtime_ns >= known[name].modified_ns]
+            later = [file for file in own if file.modified_ns >= known[name].modified_ns]
             # A job that cannot be told for a snapshot is taken for one if it replaces everything and is about as large.
             jobs: Counter[PurePath] = Counter()
             for each in gone:
                 jobs[PurePath(each).parent] += known[each].size
-            as_large = sum(file.local.stat().st_size for file in later) >= SNAPSHOT_SHARE * max(jobs.values())
+            as_large = sum(file.size for file in later) >= SNAPSHOT_SHARE * max(jobs.values())
             if not self._snapshots(later) and not (later == own and as_large):
                 raise UserError(
                     f"{name} is gone, and no later snapshot of `{table}` replaces it. "
@@ -134,5 +132,7 @@ class Canvas(Lms[CanvasSettings]):
 
 
 def _table_of(relative: PurePath) -> str | None:
+    if "_schema_version_" in relative.name:
+        return None
     names = (re.sub(r"\..*", "", part).lower() for part in relative.parts)
     return next((name for name in names if name in COLUMNS), None)

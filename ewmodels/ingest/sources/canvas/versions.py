@@ -1,5 +1,7 @@
 """Replays a table's snapshots and increments."""
 
+from collections.abc import Mapping
+
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
@@ -22,6 +24,24 @@ def with_local_ids(rows: DataFrame, shard: int | None) -> DataFrame:
     return rows.withColumns({name: local_id(F.col(name), shard) for name in ids})
 
 
+def with_snapshot_order(rows: DataFrame, written: Mapping[str, str]) -> DataFrame:
+    """Add `snapshot`, which orders the snapshot jobs. `written` orders their files by when they were written.
+
+    Copying can change a file's time, so a job that has an older version of any row than another job comes first.
+    """
+
+    def ordered(order: Mapping[str, str]) -> DataFrame:
+        jobs = F.create_map(*(F.lit(text) for pair in order.items() for text in pair))
+        return rows.withColumn("snapshot", F.try_element_at(jobs, "source_file") if order else F.expr("string(null)"))
+
+    if len(set(written.values())) < 2:
+        return ordered(written)
+    versions = ordered(written).where("snapshot is not null")
+    versions = versions.select("snapshot", (F.col("ts") < F.max("ts").over(Window.partitionBy("id"))).alias("older"))
+    outdated = {job for (job,) in versions.where("older").select("snapshot").distinct().collect()}
+    return ordered({name: f"{int(job not in outdated)} {job}" for name, job in written.items()})
+
+
 def live_versions(rows: DataFrame) -> DataFrame:
     """Return every version of each row that still exists, with `newest` true on its last.
 
@@ -31,9 +51,9 @@ def live_versions(rows: DataFrame) -> DataFrame:
     key = Window.partitionBy("id").orderBy(F.col("ts").desc_nulls_last(), F.col("snapshot").desc_nulls_last(), "action")
     whole = key.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     alive = ~F.first("action").over(whole).eqNullSafe("D")
-    taken = rows.where("snapshot is not null").agg(F.max(F.struct("ts", "snapshot")).alias("taken"))
+    taken = rows.where("snapshot is not null").agg(F.max(F.struct("snapshot", "ts")).alias("taken"))
     rows = rows.crossJoin(F.broadcast(taken))
-    vouched = (F.col("snapshot") == F.col("taken.snapshot")) | (F.col("ts") > F.col("taken.ts"))
+    vouched = F.coalesce(F.col("snapshot") == F.col("taken.snapshot"), F.col("ts") > F.col("taken.ts"))
     alive &= F.col("taken").isNull() | F.coalesce(F.max(vouched).over(whole), F.lit(False))
     marked = rows.withColumns({"alive": alive, "newest": F.row_number().over(key) == 1})
     return marked.where(F.col("alive") & ~F.col("action").eqNullSafe("D")).drop("alive", "taken")

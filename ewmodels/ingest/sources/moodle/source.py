@@ -11,13 +11,14 @@ from ewmodels.academic.tables import EVENTS
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.database import Database
 from ewmodels.ingest.reading.fields import Field, listed_fields
-from ewmodels.ingest.reading.files import FileReader, completed, data_files
+from ewmodels.ingest.reading.files import FileReader, completed
+from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.sources.lms import Export, Gradebook, Lms
 from ewmodels.ingest.sources.moodle.activity import messages, page_views
 from ewmodels.ingest.sources.moodle.coursework import assignments, grades, submissions
 from ewmodels.ingest.sources.moodle.roster import ROSTER_ACTIONS, courses, enrollments, roles, staff
 from ewmodels.ingest.sources.moodle.tables import ATTEMPTS, COLUMNS, LOG, REQUIRED, WITHOUT
-from ewmodels.ingest.sources.source import Delivery, Loaded, SourceFile
+from ewmodels.ingest.sources.source import Delivery, Loaded
 from ewmodels.runtime.frames import materialize
 from ewmodels.settings.sources import MoodleSettings
 
@@ -33,11 +34,7 @@ class Moodle(Lms[MoodleSettings]):
 
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
         if isinstance(self.settings.path, Path):
-            found = [
-                SourceFile(f"{self.name}/{relative}", path, "events" if table == LOG else table)
-                for path, relative in data_files(self.path)
-                if (table := self._table_of(relative))
-            ]
+            found = self.files_by_table(lambda path: "events" if (table := self._table_of(path)) == LOG else table)
             present, where = {LOG if file.part == "events" else file.part for file in found}, str(self.path)
         else:
             present, where = set(self._stored), f"The database in `{self.settings.key}.path`"
@@ -105,7 +102,9 @@ class Moodle(Lms[MoodleSettings]):
     @cached_property
     def _database(self) -> Database:
         fix = "Dump the table whole, with a header row."
-        return Database(FileReader(self.spark, self.settings, self.zone, fix, quoted=False), self.settings)
+        return Database(
+            FileReader(self.spark, self.settings, self.zone, self.scratch, fix, from_a_system=True), self.settings
+        )
 
     @cached_property
     def _stored(self) -> dict[str, DataFrame]:
@@ -114,7 +113,9 @@ class Moodle(Lms[MoodleSettings]):
 
     def _table(self, table: str, files: list[SourceFile]) -> DataFrame:
         # Only a folder named for the table holds parts of one dump.
-        dumps = {file.local.parent if self._table_of(PurePath(file.name).parent) == table else file for file in files}
+        dumps = {
+            file.relative.parent if self._table_of(PurePath(file.name).parent) == table else file for file in files
+        }
         if table != LOG and len(dumps) > 1:
             raise UserError(f"{files[0].path} and {files[-1].path} are both `{table}`. Keep only the newest dump.")
         return completed(self._database.reader.read(files, self._fields(table)), self._fields(table))

@@ -10,27 +10,6 @@ import pytest
 
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.parsing import FATAL
-from ewmodels.ingest.screen import with_problems
-from ewmodels.ingest.sources.tables import Tables
-from ewmodels.settings.sources import TablesSettings
-
-
-@pytest.fixture
-def read(spark, tmp_path):
-    """Writes the files, and gives their rows with instants as UTC text."""
-
-    def read(files, **settings):
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        source = Tables(TablesSettings(kind="tables", path=tmp_path, **settings), spark, "America/Chicago", tmp_path)
-        (delivery,) = source.read(source.files({}))
-        rows = with_problems(delivery.rows, delivery.table).toArrow().to_pandas()
-        for name in rows.select_dtypes("datetimetz"):
-            rows[name] = rows[name].dt.strftime("%Y-%m-%d %H:%M:%S")
-        return rows.astype(object).where(rows.notna(), None)
-
-    return read
 
 
 def events(*times):
@@ -50,6 +29,14 @@ def test_every_way_of_saving_a_table_gives_the_same_rows(read):
         "mixed.csv": 'student_id,assignment_id,"score"\r\n\n007,a,"7.5"\r\n,,\n',
         "mac.csv": "student_id,assignment_id,score\r007,a,7.5\r",
         "array.json": json.dumps(records, indent=1),
+        "glued.json": "\n" + json.dumps(records[0], indent=1) + "[]",
+        "CAPITALS.CSV.GZ": gzip.compress(b"student_id,assignment_id,score\n007,a,7.5\n"),
+        "sqlcmd.csv": "student_id,assignment_id,score\r\n----,----,---\r\n007,a,7.5\r\n\r\n(1 rows affected)\r\n",
+        "psql.txt": " student_id | assignment_id | score\n------------+-----+---\n 007 | a | 7.5\n(1 row)\n",
+        "long cell.csv": 'student_id,assignment_id,score,essay\n007,a,7.5,"'
+        + "A line of \ufffd text.\n" * 20_000
+        + '"\n',
+        "inch.csv": 'student_id,assignment_id,score,disk\n007,a,7.5,"7" wide\n',
         "typed.parquet": pd.DataFrame(records).to_parquet(),
     }
     rows = read({f"submissions/{name}": content for name, content in files.items()})
@@ -74,6 +61,14 @@ def test_other_spellings_of_a_time_are_understood(read):
         "1741205220",
         "1741205220000",
         "45721.588194444",
+        "20250305140700",
+        "05-MAR-25 02.07.00.000000 PM",
+        "05-MAR-25 03.07.00.000000000 PM -05:00",
+        "2025-03-05-14.07.00.000000",
+        "05MAR2025:14:07:00",
+        "2025 03 05 15 07 00 000 -0500",
+        "2025-03-05 14:07:00 CST",
+        "2025-03-05 15:07:00 EST",
     ]
     assert list(read({"events.csv": events(*spellings, "5 Mar 2025 12:07 am")}).occurred_at) == [
         *["2025-03-05 20:07:00"] * len(spellings),

@@ -1,0 +1,107 @@
+"""Reads a CSV or TSV file to its end with a strict parser, to learn its layout and to prove that it is whole.
+
+Spark's own parser never fails: after a quote that is not closed, it takes the rest of the file for one cell.
+"""
+
+import csv
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import batched, chain, islice
+from typing import Any
+
+from ewmodels.errors import UserError
+from ewmodels.ingest.reading.conventions import Evidence
+from ewmodels.ingest.reading.fields import TITLE_ROWS, Field, find_header, locate
+from ewmodels.ingest.reading.layout import Layout
+from ewmodels.ingest.reading.limits import MOST_LINE_BYTES, megabytes
+from ewmodels.ingest.reading.source_file import SourceFile
+from ewmodels.settings.sources import SourceSettings
+
+DELIMITERS = ",;\t|"
+ROWS_AT_ONCE = 5000
+DECORATION = re.compile(r"[-=+ ]{3,}|\(?\d+ rows?( affected| selected\.)?\)?")
+"""The rule that a database's own client prints under the header, and the count that it prints at the end."""
+
+
+def delimited_layout(
+    file: SourceFile, fields: Sequence[Field], source: SourceSettings, fix: str, quoted: bool
+) -> Layout | None:
+    """Return None for an empty file. Unless `quoted`, a tab-separated file has backslash escapes and no quoting."""
+    csv.field_size_limit(MOST_LINE_BYTES)
+    with closing(file.lines(source)) as lines:
+        top = list(islice(lines, TITLE_ROWS))
+        delimiter = max(DELIMITERS, key=lambda mark: find_header(list(csv.reader(top, delimiter=mark)), fields)[0])
+        escaped = delimiter == "\t" and not quoted
+        parser = _StrictParser(file, delimiter, escaped)
+        rows = parser.rows(chain(top, lines))
+        first = list(islice(rows, TITLE_ROWS + 1))
+        if not any(map(_joined, first)) and not any(map(_joined, rows)):
+            return None
+        header = find_header(first, fields)[1]
+        names = tuple(name.strip() for name in first[header])
+        found = locate(fields, names, file.path, fix)
+        evidence, last = Evidence(fields), ""
+        rule = next(filter(DECORATION.fullmatch, map(_joined, first[header + 1 : header + 2])), "")
+        for batch in batched(chain(first[header + 1 + bool(rule) :], rows), ROWS_AT_ONCE, strict=False):
+            last = next(filter(None, map(_joined, reversed(batch))), last)
+            for name, column in found.items():
+                if evidence.wants(name):
+                    n = names.index(column)
+                    evidence.add(name, [row[n] for row in batch if len(row) > max(n, 1)])
+    decorations = (*map(_joined, first[:header]), rule, last * bool(DECORATION.fullmatch(last)))
+    return Layout(
+        "escaped" if escaped else "text",
+        names,
+        tuple(found.items()),
+        evidence.conventions(source, by_hand=True, semicolons=delimiter == ";"),
+        delimiter,
+        tuple(filter(None, decorations)),
+        ("\r" if top[0].endswith("\r") else "\n") if parser.spans_lines or source.encoding != "utf-8" else None,
+    )
+
+
+@dataclass
+class _StrictParser:
+    file: SourceFile
+    delimiter: str
+    escaped: bool
+    spans_lines: bool = False
+
+    def rows(self, lines: Iterator[str]) -> Iterator[list[str]]:
+        quoting: Any = csv.QUOTE_NONE if self.escaped else csv.QUOTE_MINIMAL
+        reader = csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
+        line = 0
+        while True:
+            try:
+                for row in reader:
+                    line += 1
+                    if reader.line_num != line:
+                        self._refuse_swallowed_rows(row, line)
+                        self.spans_lines, line = True, reader.line_num
+                    yield row
+                return
+            except csv.Error as error:
+                line += 1
+                # Text after a closing quote, as in `"7" disk`, harms no other line, and Spark reads it as it stands.
+                if reader.line_num != line or "expected after" not in str(error):
+                    raise self._open_quote(line, too_long="field limit" in str(error)) from None
+
+    def _refuse_swallowed_rows(self, row: list[str], line: int) -> None:
+        """Refuse a cell whose lines are shaped like the file's rows. Two stray quotes make such a cell."""
+        for cell in row:
+            inner = cell.splitlines()[1:-1]
+            if len(inner) > 1 and len(row) > 1 and all(text.count(self.delimiter) == len(row) - 1 for text in inner):
+                raise self._open_quote(line)
+
+    def _open_quote(self, line: int, too_long: bool = False) -> UserError:
+        within = f" within {megabytes(MOST_LINE_BYTES)}, the limit for a cell" * too_long
+        return UserError(
+            f"{self.file.path}: a quote opens on line {line:,} and is not closed{within}. Correct it there, or if "
+            "the file is cut short, export it again."
+        )
+
+
+def _joined(row: Sequence[str]) -> str:
+    return "".join(cell.strip() for cell in row)
