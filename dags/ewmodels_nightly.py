@@ -6,7 +6,8 @@ Each task is safe to repeat. After a failure advisers still see the last good ni
 | The log says | Do this |
 | --- | --- |
 | A check failed (exit code 3) | Have the export delivered again, then clear `ingest` and the tasks after it |
-| ... but the data is right | Add the night to `nights.accepted` in ew.toml, then clear `score` |
+| ... because rows would be removed, and they should be | Run the command that the message gives, then clear the task |
+| ... for another reason, but the data is right | Add the night to `nights.accepted` in ew.toml, then clear `score` |
 | Bad input or settings (2) | Correct the file that it names, then clear the task |
 | Another run is writing (4) | Nothing: the task waits its turn |
 | Anything else (1) | It was tried three times. Remove the cause, then clear the task |

@@ -72,27 +72,31 @@ class Site:
         with step("reading the sources"):
             return survey(self.settings, spark)
 
-    def run(self, as_of: Day | None = None, until: Day | None = None, replace: bool = False) -> results.NightResult:
+    def run(
+        self, as_of: Day | None = None, until: Day | None = None, replace: bool = False, accept_shrink: bool = False
+    ) -> results.NightResult:
         """Ingest, score and publish one night, or every night up to `until`. The default night is today."""
         from ewmodels import night
 
         nights = nights_between(self._or_today(as_of), optional_date(until))
-        with self._open_run("run", nights[-1]) as run:
+        with self._open_run("run", nights[-1], accept_shrink) as run:
             return night.run_night(run, nights, replace)
 
-    def ingest(self) -> results.IngestResult:
-        """Load what is new in the sources."""
+    def ingest(self, accept_shrink: bool = False) -> results.IngestResult:
+        """Load what is new in the sources. `accept_shrink` allows a delivery that removes many stored rows."""
         from ewmodels import night
 
-        with self._open_run("ingest") as run:
+        with self._open_run("ingest", None, accept_shrink) as run:
             return night.ingest(run)
 
-    def score(self, as_of: Day | None = None, until: Day | None = None, replace: bool = False) -> results.ScoreResult:
+    def score(
+        self, as_of: Day | None = None, until: Day | None = None, replace: bool = False, accept_shrink: bool = False
+    ) -> results.ScoreResult:
         """Score what has been ingested, with every kind of model."""
         from ewmodels import night
 
         nights = nights_between(self._or_today(as_of), optional_date(until))
-        with self._open_run("score", nights[-1]) as run:
+        with self._open_run("score", nights[-1], accept_shrink) as run:
             return night.score(run, nights, replace)
 
     def publish(self) -> results.PublishResult:
@@ -102,11 +106,13 @@ class Site:
         with self._open_run("publish") as run:
             return publish(run)
 
-    def forecast(self, term: str | None = None, as_of: Day | None = None) -> results.ScoreResult:
+    def forecast(
+        self, term: str | None = None, as_of: Day | None = None, accept_shrink: bool = False
+    ) -> results.ScoreResult:
         """Forecast a term's grades. With no term, forecast the coming one if its inputs have changed."""
         from ewmodels.grades.forecast import forecast
 
-        with self._open_run("forecast", optional_date(as_of)) as run:
+        with self._open_run("forecast", optional_date(as_of), accept_shrink) as run:
             made = forecast(run, term, run.as_of)
             night = made[-1].as_of if made else self._or_today(as_of)
             return results.ScoreResult(**run.result_fields(), as_of=night, scored=made)
@@ -275,10 +281,12 @@ class Site:
         write_dags(self.settings, Path(folder))
         return Path(folder)
 
-    def _open_run(self, command: str, as_of: date | None = None) -> AbstractContextManager[Run]:
+    def _open_run(
+        self, command: str, as_of: date | None = None, accept_shrink: bool = False
+    ) -> AbstractContextManager[Run]:
         from ewmodels.runs.run import open_run
 
-        return open_run(self.settings, command, as_of, self._spark)
+        return open_run(self.settings, command, as_of, self._spark, accept_shrink)
 
     def _reader(self) -> Reader:
         from ewmodels.warehouse.reader import Reader

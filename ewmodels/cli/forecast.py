@@ -2,7 +2,7 @@
 
 import argparse
 
-from ewmodels.cli.options import day
+from ewmodels.cli.options import add_accept_shrink, day
 from ewmodels.site import Site
 
 
@@ -11,7 +11,8 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--as-of", metavar="DATE", type=day, help="default: today or the term's start, whichever is earlier"
     )
+    add_accept_shrink(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    Site.open(args.config).forecast(args.term, args.as_of)
+    Site.open(args.config).forecast(args.term, args.as_of, args.accept_shrink)

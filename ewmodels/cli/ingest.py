@@ -2,12 +2,13 @@
 
 import argparse
 
+from ewmodels.cli.options import add_accept_shrink
 from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    """Add nothing, since this command takes no arguments."""
+    add_accept_shrink(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    Site.open(args.config).ingest()
+    Site.open(args.config).ingest(args.accept_shrink)

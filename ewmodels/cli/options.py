@@ -18,6 +18,13 @@ def add_nights(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--as-of", metavar="DATE", type=day, help="as known at 00:00 on this day (default: today)")
     parser.add_argument("--until", metavar="DATE", type=day, help="also every night up to this one")
     parser.add_argument("--replace", action="store_true", help="score older published nights again")
+    add_accept_shrink(parser)
+
+
+def add_accept_shrink(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--accept-shrink", action="store_true", help="go ahead even if many stored rows would be removed"
+    )
 
 
 def add_config(parser: argparse.ArgumentParser) -> None:

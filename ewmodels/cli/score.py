@@ -11,4 +11,4 @@ def arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def execute(args: argparse.Namespace) -> None:
-    Site.open(args.config).score(args.as_of, args.until, args.replace)
+    Site.open(args.config).score(args.as_of, args.until, args.replace, args.accept_shrink)

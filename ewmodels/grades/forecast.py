@@ -1,5 +1,6 @@
 """Forecasts a term's grades, on request or when the night finds that its inputs have changed."""
 
+import shlex
 from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
@@ -19,6 +20,7 @@ from ewmodels.progress import log, step
 from ewmodels.quality.validate import with_key_copies
 from ewmodels.results import Scored
 from ewmodels.runs.run import Run
+from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
 from ewmodels.runtime.frames import materialize
 from ewmodels.warehouse.declaration import all_tables
 from ewmodels.warehouse.stamps import digest
@@ -164,6 +166,10 @@ def _publish(run: Run, inputs: _Inputs) -> Scored:
 
     assert inputs.graded_through is not None
     as_of, term_id = inputs.as_of, inputs.term_id
+    stored = sum(file.rows for file in run.warehouse.files(GRADE_FORECAST) if file.partition == (as_of, term_id))
+    size = PartSize(GRADE_FORECAST.name, f"for {term_id} on {as_of}", stored, inputs.registrations)
+    command = f"ew forecast --term {shlex.quote(term_id)} --as-of {as_of}"
+    guard_against_shrinking(run, [size], command, "Check the registrations in `grades`.")
     matrices.check_matrices(run, inputs.matrices, as_of)
     model = _model(run, inputs)
     with step(f"forecasting {inputs.registrations:,} registrations"):

@@ -16,7 +16,7 @@ EMPTY = hashlib.sha256().hexdigest()
 READER_VERSION = 2
 """Raise this when a change would read an old file differently. Every file that is still there is then read again."""
 NOTATION = {"date_order", "decimal", "day_numbers"}
-HOW_TO_CONNECT = {"path", "user", "password_env"}
+CHANGE_NO_ROW = {"path", "user", "password_env", "rolling"}
 
 
 @dataclass
@@ -32,6 +32,7 @@ class Entry:
     copy_of: str | None = None
     days: list[date] = field(default_factory=list)
     merged: bool = False
+    rolling: bool | None = False
     reader_version: int | None = READER_VERSION
     notation: list[str] | None = None
 
@@ -129,7 +130,7 @@ class Ledger:
             size, modified_ns, known = file.size, file.modified_ns, self.before.get(file.name)
             digest = known.digest if known and (known.size, known.modified_ns) == (size, modified_ns) else _digest(file)
         read_with = self._settings.sources[file.source].model_dump_json(
-            exclude=HOW_TO_CONNECT, exclude_defaults=True, serialize_as_any=True
+            exclude=CHANGE_NO_ROW, exclude_defaults=True, serialize_as_any=True
         )
         read_with += f"{self._settings.zone} {file.part == 'events' and self._settings.ingest.overlap == 'merge'}"
         settings = hashlib.sha256(read_with.encode()).hexdigest()[:16]

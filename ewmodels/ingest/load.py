@@ -10,14 +10,14 @@ from pathlib import Path
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import COURSES, ENROLLMENTS, EVENTS, GRADES, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ENROLLMENTS, EVENTS, SUBMISSIONS
 from ewmodels.errors import UserError
 from ewmodels.ingest.events.identities import Identities, next_identities
 from ewmodels.ingest.events.rebuild import changed_messages, rebuild_days, screened_events
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.ledger import Ledger
-from ewmodels.ingest.records.lost_terms import refuse_lost_terms
 from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.records.sizes import term_sizes
 from ewmodels.ingest.screen import Screen
 from ewmodels.ingest.sources.kinds import open_sources
 from ewmodels.ingest.sources.stream import Stream
@@ -27,7 +27,13 @@ from ewmodels.ingest.writes import Write, WritePlan
 from ewmodels.progress import log, step
 from ewmodels.results import IngestResult
 from ewmodels.runs.run import Run
+from ewmodels.runs.shrinkage import guard_against_shrinking
 from ewmodels.runtime.frames import materialize, releasing, stack
+
+SHRINK_ADVICE = (
+    "Nothing was loaded. If a file is cut short or filtered, export it again. If it was saved over an older export "
+    "whose rows should stay, give it a new name, such as one with its date."
+)
 
 
 def ingest(run: Run, without_erased: Callable[[DataFrame], DataFrame]) -> IngestResult:
@@ -58,13 +64,9 @@ def _prepare(run: Run, intake: Intake) -> WritePlan | None:
         deliveries = intake.read(files)
         pending.load([delivery for delivery in deliveries if delivery.table is not EVENTS], with_gradebooks)
         intake.screen.stop_if_refused()
+        guard_against_shrinking(run, term_sizes(pending), "ew ingest", SHRINK_ADVICE)
         for table, rows in pending.tables.items():
-            if table in (TERMS, COURSES, ENROLLMENTS, GRADES) and run.warehouse.count(table) and rows.isEmpty():
-                raise UserError(
-                    f"The new export leaves `{table.name}` with no rows. Export it again. Nothing was loaded."
-                )
             run.check(rows, table)
-        refuse_lost_terms(pending)
 
     with step("bucketing the events"):
         logs = [delivery for delivery in deliveries if delivery.table is EVENTS] + changed_messages(pending)

@@ -31,6 +31,7 @@ SOURCE_FILES = Table(
         Column("merged", "boolean", "Whether its events may stand in for the same ones in other files."),
         Column("timezone", "string", "The time zone it was read in."),
         RUN_ID,
+        Column("rolling", "boolean", "Whether it has been seen to hold only recent days, so that earlier ones stay."),
         Column("reader_version", "int", "The version of the code that read it. A later version reads it again."),
         Column("notation", "array<string>", "The settings that said how to read its dates and numbers."),
     ),

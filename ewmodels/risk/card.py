@@ -82,6 +82,7 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
                 "Change in risk",
                 "Each dot is a group of students with similar values. Its colour is their mean of the factor's main "
                 f"input: {', '.join(f'{name} for {factor}' for factor, name in zip(FACTORS, MEASURES, strict=True))}.",
+                wide=True,
             ),
         ],
     )

@@ -27,6 +27,7 @@ from ewmodels.risk.term_review import review_ended_terms
 from ewmodels.risk.udf import StoredModel, scored
 from ewmodels.runs.nights import newest_night
 from ewmodels.runs.run import Run
+from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
 from ewmodels.runtime.frames import materialize
 from ewmodels.warehouse.store import conform
 
@@ -47,10 +48,12 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
         return []
 
     data = RiskData(run)
-    check_freshness(run, data, nights, warehouse.night_sizes(COURSE_RISK))
-    review_ended_terms(run, data, published, newest)
+    sizes = warehouse.night_sizes(COURSE_RISK)
+    check_freshness(run, data, nights, sizes)
     cuts = data.sized(nightly_cuts(data.calendar, nights))
     current = {row.as_of: row.size for row in cuts.groupBy("as_of").agg(F.sum("class_size").alias("size")).collect()}
+    _guard_published_nights(run, nights, sizes, current, replace)
+    review_ended_terms(run, data, published, newest)
     these = F.col("as_of").isin(nights)
     if not current:
         if published.keys() & set(nights):
@@ -96,6 +99,15 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
     by_method = ", ".join(f"{rows:,} {method}" for method, rows in last.rows_by_method.items())
     run.report(f"{backfill}As of {last.as_of}: {last.rows:,} enrolments ({by_method}), {last.at_risk:,} at risk.")
     return stored
+
+
+def _guard_published_nights(
+    run: Run, nights: Sequence[date], stored: Mapping[date, int], current: Mapping[date, int], replace: bool
+) -> None:
+    again = [night for night in nights if night in stored]
+    sizes = [PartSize(COURSE_RISK.name, f"on {night}", stored[night], current.get(night, 0)) for night in again]
+    command = f"ew run --as-of {nights[0]}" + f" --until {nights[-1]}" * (len(nights) > 1) + " --replace" * replace
+    guard_against_shrinking(run, sizes, command, "Check the roster, and the dates of the terms and courses.")
 
 
 def _has_roster(run: Run) -> bool:

@@ -38,6 +38,8 @@ class Run:
     warehouse: Warehouse
     id: str
     as_of: date | None = None
+    accept_shrink: bool = False
+    """Whether the caller has agreed to a write that removes many stored rows."""
     checks: list[CheckResult] = field(default_factory=list)
     summary: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -84,7 +86,11 @@ class Run:
 
 @contextmanager
 def open_run(
-    settings: Settings, command: str, as_of: date | None = None, spark: SparkSession | None = None
+    settings: Settings,
+    command: str,
+    as_of: date | None = None,
+    spark: SparkSession | None = None,
+    accept_shrink: bool = False,
 ) -> Iterator[Run]:
     """Take the lock and a Spark session, and add a row to `runs` at the end. `spark` is a caller's own session."""
     started = datetime.now(UTC)
@@ -97,7 +103,7 @@ def open_run(
         warehouse = access.open_warehouse(session.start(settings, spark), settings)
         importing.join()
         in_use = access.may_exist(settings) and warehouse.exists(RUNS)
-        run = Run(settings, warehouse, f"{started:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}", as_of)
+        run = Run(settings, warehouse, f"{started:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}", as_of, accept_shrink)
         row = {"run_id": run.id, "command": command, "started_at": started}
         try:
             with releasing(run.spark):

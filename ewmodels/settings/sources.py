@@ -44,6 +44,7 @@ class SourceSettings(Section):
     date_order: Literal["day-first", "month-first"] | None = None
     decimal: Literal[".", ","] | None = None
     day_numbers: Literal["spreadsheet", "pick"] | None = None
+    rolling: bool = False
     _name: str = PrivateAttr("")
 
     @model_validator(mode="wrap")
@@ -89,6 +90,9 @@ class SourceSettings(Section):
         return f"sources.{self.name}"
 
 
+ROLLING = "Whether each file of events is saved over the last and holds only recent days. Earlier days then stay."
+
+
 class DatabaseSettings(SourceSettings):
     path: Path | str = Field(
         description="A folder of files, or a database: postgresql://USER@HOST/NAME, jdbc:... or catalog://CATALOG.SCHEMA."
@@ -113,6 +117,7 @@ class TablesSettings(DatabaseSettings):
         None,
         description='How to read a date such as 21068: as a "spreadsheet" counts days, or as Colleague does ("pick").',
     )
+    rolling: bool = Field(False, description=ROLLING)
 
 
 class LmsSettings(SourceSettings):
@@ -163,6 +168,7 @@ class MoodleSettings(DatabaseSettings, LmsSettings):
 
 
 class StreamSettings(SourceSettings):
+    rolling: bool = Field(False, description=ROLLING)
     ids_from: str | None = Field(
         None,
         description="The source whose ids the events use. By default Canvas or Moodle, else the roster.",
@@ -218,11 +224,5 @@ class IngestSettings(Section):
         description='When event files with no `event_id` share a tenth of a day\'s rows: "stop" and ask, '
         '"merge" to count those rows once, or "add" because they are real repeats.',
     )
-    lost_days: Literal["stop", "keep", "remove"] = Field(
-        "stop",
-        description='When a changed file of events has lost some of its days: "stop" and ask, "keep" them '
-        'because each export is saved over the last, or "remove" them because they were wrong.',
-    )
-    deleted_terms: list[str] = Field([], description="Terms that a changed file may take out of the warehouse.")
     covered_days: list[date] = Field([], description="Days whose logs are complete, however few events they hold.")
     uncovered_days: list[date] = Field([], description="Days whose logs are known to be incomplete.")

@@ -1,3 +1,4 @@
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, datetime
 
@@ -45,7 +46,8 @@ def test_partial_data_stops_the_night_until_it_is_accepted(campus):
     )
     campus.deliver("submissions.csv", "student_id,assignment_id,submitted_at", [(STUDENTS[0], "a", "2025-10-30")])
 
-    message = stopped(campus, "run", "--as-of", SECOND_NIGHT)
+    assert "`enrollments` from 30 rows to 20 in term FA" in stopped(campus, "run", "--as-of", SECOND_NIGHT)
+    message = stopped(campus, "run", "--as-of", SECOND_NIGHT, "--accept-shrink")
     assert "`day_missing` is 0.7" in message
     assert f"`roster_lost` is 0.33 as of {SECOND_NIGHT}" in message
     assert f"`hand_ins_missing` is 59 as of {SECOND_NIGHT}" in message
@@ -54,6 +56,14 @@ def test_partial_data_stops_the_night_until_it_is_accepted(campus):
     assert "Warning: freshness" in campus.ew("score", "--as-of", SECOND_NIGHT).err
     status = campus.attempt("status", "--as-of", SECOND_NIGHT)
     assert f"{SECOND_NIGHT} is scored but not published" in status.out and "Warning       freshness" in status.out
+
+
+def test_a_mistyped_end_of_term_deletes_no_published_night_until_that_is_accepted(campus):
+    campus.deliver("terms.csv", "term_id,start_date,end_date", [("FA", "2025-10-20", "2025-10-21")])
+    message = stopped(campus, "run", "--as-of", FIRST_NIGHT)
+    assert f"`course_risk` from 30 rows to 0 on {FIRST_NIGHT}" in message
+    campus.ew(*re.search(r"run `ew (.*?)`", message)[1].split())
+    assert campus.value("select count(*) from course_risk") == 0
 
 
 def test_a_renamed_column_stops_the_night(campus):

@@ -124,11 +124,7 @@ def test_a_file_that_is_touched_or_gone_changes_nothing(own_copy, tmp_path):
         ("events/05.csv", f"{HEADER}a,c,05/09/2025,\n", "set `sources.tables.date_order`"),
         ("events/05.csv", clicks("b 02 11:00", "a 02 10:00"), 'Set `ingest.overlap` to "merge"'),
         ("events/04.csv", "", "events/04.csv is now empty"),
-        ("courses.csv", "course_id,term_id,course_code\n", "leaves `courses` with no rows"),
-        ("events/04.csv", clicks("b 05 09:00"), "events/04.csv no longer has 1 of its days, from 2025-09-04"),
-        ("events/04.csv", HEADER, "events/04.csv no longer has 1 of its days"),
         ("courses.csv", "course_id,term_id,course_code\n" + "c,t,C\n" * 50_000 + 'd,t,"D\ne,t,E\n', "a quote opens"),
-        ("terms.csv", "term_id,start_date,end_date\nu,2026-01-12,2026-05-01\n", "terms.csv no longer has term t"),
     ],
     ids=[
         "cut short",
@@ -136,11 +132,7 @@ def test_a_file_that_is_touched_or_gone_changes_nothing(own_copy, tmp_path):
         "ambiguous date",
         "overlap",
         "emptied file",
-        "emptied table",
-        "later days",
-        "only a header",
         "open quote",
-        "later term",
     ],
 )
 def test_bad_input_stops_the_run_with_one_message_and_changes_nothing(own_copy, name, content, message):
@@ -153,20 +145,53 @@ def test_bad_input_stops_the_run_with_one_message_and_changes_nothing(own_copy, 
     assert data_files(site) == before
 
 
+@pytest.mark.parametrize(
+    ("name", "content", "counts"),
+    [
+        ("courses.csv", "course_id,term_id,course_code\n", "`courses` from 1 rows to 0 in term t"),
+        ("terms.csv", "term_id,start_date,end_date\nu,2026-01-12,2026-05-01\n", "`terms` from 1 rows to 0 in term t"),
+        ("events/04.csv", clicks("b 05 09:00"), "`events` from 19 rows to 0 on 2025-09-04"),
+        ("events/04.csv", clicks(*["b 04 09:00"] * 12), "`events` from 19 rows to 12 on 2025-09-04"),
+    ],
+    ids=["emptied table", "later term", "later days", "cut at the end of a line"],
+)
+def test_a_delivery_that_would_remove_many_rows_stops_with_the_counts(own_copy, name, content, counts):
+    before = data_files(own_copy)
+    own_copy.write(name, content)
+    outcome = own_copy.attempt("ingest")
+    assert outcome.code == 3
+    assert counts in outcome.err and "`ew ingest --accept-shrink`" in outcome.err
+    assert data_files(own_copy) == before
+
+
+def test_a_log_of_recent_days_takes_back_no_event_and_stops_nothing(site):
+    site.write("events.csv", clicks("a 01 09:00", "a 02 08:00", "a 02 09:00"))
+    site.init("timezone=UTC").ew("ingest")
+    for later in (["a 03 09:00"], ["a 03 09:00", "a 03 10:00"]):
+        site.write("events.csv", clicks("a 02 09:00", *later))
+        site.ew("ingest")
+        assert views(site) == {"a 1": 1, "a 2": 2, "a 3": len(later)}
+
+
+def test_a_log_of_one_day_keeps_the_last_once_it_is_called_rolling_and_loses_it_once_that_is_accepted(
+    site, tmp_path_factory
+):
+    site.write("events.csv", clicks("a 01 09:00"))
+    site.init("timezone=UTC").ew("ingest")
+    site.write("events.csv", clicks("a 02 09:00"))
+    rolling = site.copy_to(tmp_path_factory.mktemp("rolling"))
+    rolling.settings.file.write_text(rolling.settings.file.read_text().replace("# rolling = false", "rolling = true"))
+    rolling.ew("ingest")
+    assert views(rolling) == {"a 1": 1, "a 2": 1}
+    assert "This removes 1 stored row(s) from `events`." in site.ew("ingest", "--accept-shrink").out
+    assert views(site) == {"a 2": 1}
+
+
 def test_merging_counts_a_repeated_click_as_often_as_the_fullest_export_has_it(site):
     site.write("events/to-noon.csv", clicks("a 01 09:00", "a 01 10:00", "a 01 10:00", "a 01 11:00"))
     site.write("events/from-ten.csv", clicks("a 01 10:00", "a 01 10:00", "a 01 11:00", "a 01 13:00"))
     site.init("timezone=UTC", "ingest.overlap=merge").ew("ingest")
     assert views(site) == {"a 1": 5}
-
-
-@pytest.mark.parametrize(("choice", "earlier"), [("keep", {"a 1": 1, "a 2": 2}), ("remove", {"a 2": 1})])
-def test_an_export_saved_over_the_last_keeps_or_removes_its_earlier_days_as_told(site, choice, earlier):
-    site.write("events.csv", clicks("a 01 09:00", "a 02 08:00", "a 02 09:00"))
-    site.init("timezone=UTC", f"ingest.lost_days={choice}").ew("ingest")
-    site.write("events.csv", clicks("a 02 09:00", "a 03 09:00"))
-    site.ew("ingest")
-    assert views(site) == earlier | {"a 3": 1}
 
 
 def test_a_roster_saved_over_last_terms_is_refused_and_under_a_new_name_keeps_both(site):
@@ -175,7 +200,7 @@ def test_a_roster_saved_over_last_terms_is_refused_and_under_a_new_name_keeps_bo
     site.write("enrollments.csv", "student_id,course_id\na,c0\n")
     site.init("timezone=UTC").ew("ingest")
     site.write("enrollments.csv", "student_id,course_id\na,c\n")
-    assert "enrollments.csv no longer has term old" in site.attempt("ingest").err
+    assert "`enrollments` from 1 rows to 0 in term old" in site.attempt("ingest").err
     (site.exports / "enrollments.csv").rename(site.exports / "enrollments_2025-09-01.csv")
     site.ew("ingest")
     assert site.value("select count(*) from enrollments") == 2

@@ -22,7 +22,7 @@ def test_a_night_rewrites_its_own_term_and_refiles_work_whose_assignment_changes
     site.write("enrollments.csv", "student_id,course_id\na,c0\na,c\n")
     site.write("assignments.csv", "assignment_id,course_id\nspring,c0\nautumn,c\n")
     site.write("submissions/2025-05-01.csv", WORK + "a,spring,2025-02-01 10:00,1\n")
-    site.init("timezone=UTC", 'ingest.deleted_terms=["old"]')
+    site.init("timezone=UTC")
     site.ew("ingest")
 
     before = data_files(site)
@@ -33,5 +33,5 @@ def test_a_night_rewrites_its_own_term_and_refiles_work_whose_assignment_changes
     assert written == {"term_id=now", "term_id="}
 
     site.write("assignments.csv", "assignment_id,course_id\nspring,c\nearly,c\n")
-    site.ew("ingest")
+    site.ew("ingest", "--accept-shrink")
     assert filed(site) == [("autumn", "", 2), ("early", "now", 3), ("spring", "now", 1)]

@@ -25,8 +25,14 @@ from ewmodels.ingest.sources.source import Delivery
 from ewmodels.ingest.tables import ACTIVITY_WINDOWS, EVENT_COVERAGE, HELD_EVENTS
 from ewmodels.ingest.writes import Write, WritePlan
 from ewmodels.runs.run import Run
+from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
 from ewmodels.runtime.frames import cache, materialize, stack
 from ewmodels.warehouse.store import conform
+
+SHRINK_ADVICE = (
+    "Nothing was loaded. If a log is cut short, export it again. If each export is saved over the last and holds only "
+    "recent days, set `rolling = true` for its source."
+)
 
 
 def changed_messages(pending: PendingTables) -> list[Delivery]:
@@ -107,6 +113,7 @@ def rebuild_days(
     if identities:
         events = materialize(identities.resolve(events))
         held = identities.with_students(events.where("match = 'none'"))
+        staying = events.where("match != 'staff'")
         events = events.where("match = 'enrolled'")
         after.append(partial(warehouse.overwrite, HELD_EVENTS, held, touched))
         if identities.lost_some:
@@ -114,6 +121,10 @@ def rebuild_days(
             before.append(partial(warehouse.append, HELD_EVENTS, held))
     elif deduplicated:
         events = materialize(events)
+    if at_stake := sorted(scope.replaced & days):
+        was = stack([intake.stored(EVENTS), intake.stored(HELD_EVENTS)])
+        sizes = _day_sizes(was, staying if identities else events, at_stake)
+        guard_against_shrinking(run, sizes, "ew ingest", SHRINK_ADVICE)
     run.check(events, EVENTS)
     windows = materialize(with_day_views(activity_windows(events, run.settings.zone)))
     run.check(windows, ACTIVITY_WINDOWS)
@@ -128,6 +139,16 @@ def rebuild_days(
         partial(warehouse.overwrite, EVENT_COVERAGE, coverage),
     ]
     return WritePlan(before, main, after)
+
+
+def _day_sizes(stored: DataFrame, coming: DataFrame, days: list[date]) -> list[PartSize]:
+    """Count the views on each of these days. Messages are left out, since people delete them."""
+    views = F.col("day").isin(days) & (F.coalesce("kind", F.lit("view")) == "view")
+    before, after = (
+        Counter({row[0]: row[1] for row in rows.where(views).groupBy("day").count().collect()})
+        for rows in (stored, coming)
+    )
+    return [PartSize(EVENTS.name, f"on {day}", before[day], after[day]) for day in days]
 
 
 def _coverage(run: Run, intake: Intake, events: DataFrame, windows: DataFrame, days: set[date]) -> DataFrame:

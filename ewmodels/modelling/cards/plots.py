@@ -132,7 +132,7 @@ def bars(table: pd.DataFrame, title: str, measure: str, caption: str = "", wide:
     return plot(title, caption, draw, wide, height=max(3.6, 1 + 0.14 * table.size))
 
 
-def beeswarm(explanation: shap.Explanation, title: str, measure: str, caption: str = "") -> Plot:
+def beeswarm(explanation: shap.Explanation, title: str, measure: str, caption: str = "", wide: bool = False) -> Plot:
     """Draw shap's beeswarm, with a dot for each group of similar rows. NaN is no contribution."""
     grouped = _grouped(explanation)
 
@@ -152,7 +152,7 @@ def beeswarm(explanation: shap.Explanation, title: str, measure: str, caption: s
         )
         _restyle(axes, measure)
 
-    return plot(title, caption, draw)
+    return plot(title, caption, draw, wide)
 
 
 def mean_sizes(explanation: shap.Explanation, title: str, measure: str, caption: str = "") -> Plot:

@@ -16,16 +16,22 @@ def test_a_database_is_read_by_the_day_and_a_catalog_likewise(site, postgres, mo
         connection.execute("""
             CREATE SCHEMA lms;
             CREATE TABLE lms.clicks ("EMPLID" char(8), course_id numeric, occurred_at timestamp);
-            INSERT INTO lms.clicks VALUES ('007', 12, '2025-09-01 23:30'), ('007', 12, '2025-09-02 10:00')
+            INSERT INTO lms.clicks VALUES ('007', 12, '2025-09-01 23:30'), ('007', 12, '2025-09-02 10:00');
+            INSERT INTO lms.clicks VALUES ('007', 12, '2025-09-02 07:00')
         """)
         site.ew("ingest")
         connection.execute("""
-            DELETE FROM lms.clicks WHERE occurred_at < '2025-09-02';
+            DELETE FROM lms.clicks WHERE occurred_at < '2025-09-02 09:00';
             INSERT INTO lms.clicks VALUES ('007', 12, '2025-09-03 10:00')
         """)
-    assert site.ew("ingest").out == "Loaded 1 events.\n"
-    windows = site.sql("select student_id, course_id, day(day), block from activity_windows order by day")
-    assert [list(row.values()) for row in windows] == [["007", "12", 1, 5], ["007", "12", 2, 2], ["007", "12", 3, 2]]
+    assert site.ew("ingest").out == "Loaded 2 events.\n"
+    windows = site.sql("select student_id, course_id, day(day), block from activity_windows order by all")
+    assert [list(row.values()) for row in windows] == [
+        ["007", "12", 1, 5],
+        ["007", "12", 2, 1],
+        ["007", "12", 2, 2],
+        ["007", "12", 3, 2],
+    ]
 
     # Another site, whose source is the first one's namespace in the same catalog.
     first = site.settings.warehouse

@@ -1,0 +1,52 @@
+"""Counts each term's rows in the keyed tables, as they are stored and as a delivery would leave them."""
+
+from collections import Counter
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, SUBMISSIONS, TERMS
+from ewmodels.ingest.events.repeats import source_name
+from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.runs.shrinkage import PartSize
+from ewmodels.runtime.frames import stack
+from ewmodels.warehouse.declaration import Table
+
+
+def term_sizes(pending: PendingTables) -> list[PartSize]:
+    """Count the tables that could lose rows. On both sides a row counts under the term that its course has now."""
+    intake = pending.intake
+    known = intake.ledger.before
+    parts = {known[name].part for name in intake.replaced & known.keys()}
+    # An LMS's tables are derived whole, and OULAD's files give every table.
+    derived = any(map(intake.ledger.known, pending.gradebooks)) or "oulad" in parts
+    if not (tables := [table for table in pending.tables if derived or table.name in parts]):
+        return []
+
+    def parents(table: Table, key: str, parent: str) -> DataFrame:
+        sides = (intake.stored(table), pending.now(table))
+        both = stack([rows.select(key, parent, F.lit(n).alias("side")) for n, rows in enumerate(sides)])
+        return F.broadcast(both.groupBy(key).agg(F.max_by(parent, "side").alias(parent)))
+
+    courses, terms = parents(ASSIGNMENTS, "assignment_id", "course_id"), parents(COURSES, "course_id", "term_id")
+
+    def counted(table: Table, rows: DataFrame, side: str) -> DataFrame:
+        if table is SUBMISSIONS:
+            assert pending.submissions
+            rows = rows.where(F.col("term_id").isin(pending.submissions.partitions)) if side == "stored" else rows
+            rows = rows.select("assignment_id").join(courses, "assignment_id", "left")
+        elif table is TERMS:
+            # An LMS's terms follow its courses, which are counted themselves.
+            rows = rows.where(~source_name().isin(intake.lms_names))
+        if "course_id" in rows.columns:
+            rows = rows.select("course_id").join(terms, "course_id", "left")
+        term = F.col("term_id") if "term_id" in rows.columns else F.lit(None).cast("string")
+        return rows.select(F.lit(side).alias("side"), F.lit(table.name).alias("table"), term.alias("term"))
+
+    frames = [counted(table, intake.stored(table), "stored") for table in tables]
+    frames += [counted(table, pending.now(table), "next") for table in tables]
+    counts = Counter({row[:3]: row[3] for row in stack(frames).groupBy("side", "table", "term").count().collect()})
+    return [
+        PartSize(table, f"in term {term}" if term else "", counts["stored", table, term], counts["next", table, term])
+        for table, term in {key[1:] for key in counts}
+    ]
