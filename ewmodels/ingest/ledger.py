@@ -2,6 +2,7 @@
 
 import hashlib
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
@@ -65,8 +66,8 @@ class Ledger:
         self.after = {name: replace(entry) for name, entry in self.before.items()}
         self.superseded: set[str] = set()
         """Files that are gone, and whose rows a changed file under a new name now replaces."""
-        self.misread: set[str] = set()
-        """Sources whose dates or numbers were read under a setting that has since been corrected."""
+        self.misread: dict[str, set[str]] = defaultdict(set)
+        """By source, the settings for dates and numbers that have been corrected since its files were read."""
         if other := next((e.timezone for e in self.before.values() if e.days and e.timezone != settings.zone), None):
             raise UserError(
                 f"The warehouse's events were bucketed in {other}, but {settings.file} now says {settings.zone}. "
@@ -86,8 +87,8 @@ class Ledger:
         wanted = {file.name for file in files if not file.path and file.digest is None}
         for name, entry in entries.items():
             known = self.before.get(name)
-            if known and not set(known.notation or ()) <= set(entry.notation or ()):
-                self.misread.add(entry.source)
+            for corrected in set((known and known.notation) or ()).difference(entry.notation or ()):
+                self.misread[entry.source].add(corrected.partition("=")[0])
             if known and known.reading == entry.reading:
                 self.after[name].modified_ns, self.after[name].size = entry.modified_ns, entry.size
                 continue
@@ -118,7 +119,9 @@ class Ledger:
         """Mark each file of events whose content is already known as a copy: it is the same delivery again."""
         pending = set(names)
         loaded = {(e.source, e.digest): name for name, e in self.after.items() if name not in pending and not e.copy_of}
-        for name in sorted(names):
+        # A file that is read again stays the original, since its stored events bear its name.
+        originals = {(name, entry.digest) for name, entry in self.before.items() if not entry.copy_of}
+        for name in sorted(names, key=lambda name: ((name, self.after[name].digest) not in originals, name)):
             entry = self.after[name]
             first = loaded.setdefault((entry.source, entry.digest), name)
             entry.copy_of = None if first == name else first

@@ -62,11 +62,11 @@ class Screen:
     set_aside: list[DataFrame] = field(default_factory=list)
     refusals: list[str] = field(default_factory=list)
 
-    def count(self, rows: DataFrame, *also_by: Column | str) -> list[Row]:
+    def count(self, rows: DataFrame, *also_by: Column | str, **measures: Column) -> list[Row]:
         """Tally `rows`, which have a `table_name`, and keep the bad ones for quarantine."""
         counts = (
             rows.groupBy("table_name", "source_file", "problem", "note", *also_by)
-            .agg(F.count("*").alias("rows"))
+            .agg(F.count("*").alias("rows"), *(measure.alias(name) for name, measure in measures.items()))
             .collect()
         )
         files: dict[str, Tally] = defaultdict(Tally)

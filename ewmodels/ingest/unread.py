@@ -15,7 +15,10 @@ def unread_files(source: Source, read: Sequence[SourceFile]) -> Iterator[str]:
     if other_format := [file for file in unread if not file.format]:
         fix = f"If they hold data, save them as one of {', '.join(FORMATS)}."
         yield f"{source.name} has files in no format that can be read: {_listed(other_format)}. {fix}"
-    if other_name := [file for file in unread if file.format]:
+    if zipped := [file for file in unread if file.format and file.member]:
+        why = "They hold no table, or their table is already there unpacked."
+        yield f"{source.name} has zipped files that are not read: {_listed(zipped)}. {why}"
+    if other_name := [file for file in unread if file.format and not file.member]:
         fix = f" `{source.settings.key}.tables` takes your names." * (source.settings.kind == "tables")
         yield f"{source.name} has files that hold no table of its kind, and are not read: {_listed(other_name)}.{fix}"
 

@@ -18,6 +18,7 @@ class PartSize:
 
     table: str
     part: str
+    """Such as "in term 2025FA". Rows with an empty part count only towards the table's total."""
     stored: int
     next: int
 
@@ -30,7 +31,7 @@ class PartSize:
         return self.lost > max(CHURN_ROWS, CHURN_SHARE * self.stored) or self.next == 0 < self.stored
 
     def __str__(self) -> str:
-        return f"`{self.table}` from {self.stored:,} rows to {self.next:,} {self.part}".strip()
+        return f"`{self.table}` from {self.stored:,} rows to {self.next:,} {self.part}"
 
 
 def guard_against_shrinking(run: Run, sizes: Iterable[PartSize], command: str, advice: str) -> None:
@@ -45,7 +46,7 @@ def guard_against_shrinking(run: Run, sizes: Iterable[PartSize], command: str, a
     for table, parts in by_table.items():
         # Many small losses add up, as when a file that spans many days is cut short.
         whole = PartSize(table, "in all", sum(part.stored for part in parts), sum(part.next for part in parts))
-        too_much += [part for part in parts if part.past_churn] or [whole] * whole.past_churn
+        too_much += [part for part in parts if part.part and part.past_churn] or [whole] * whole.past_churn
     if too_much and not run.accept_shrink:
         too_much.sort(key=lambda size: (-size.lost, size.table, size.part))
         more = f"; and {len(too_much) - MOST_NAMED:,} more" * (len(too_much) > MOST_NAMED)

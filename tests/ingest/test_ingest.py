@@ -168,9 +168,9 @@ def test_a_log_of_recent_days_takes_back_no_event_and_stops_nothing(site):
     site.write("events.csv", clicks("a 01 09:00", "a 02 08:00", "a 02 09:00"))
     site.init("timezone=UTC").ew("ingest")
     for later in (["a 03 09:00"], ["a 03 09:00", "a 03 10:00"]):
-        site.write("events.csv", clicks("a 02 09:00", *later))
+        site.write("events.csv", clicks("a 02 09:00", "a 02 10:00", "a 02 11:00", *later))
         site.ew("ingest")
-        assert views(site) == {"a 1": 1, "a 2": 2, "a 3": len(later)}
+        assert views(site) == {"a 1": 1, "a 2": 4, "a 3": len(later)}
 
 
 def test_a_log_of_one_day_keeps_the_last_once_it_is_called_rolling_and_loses_it_once_that_is_accepted(

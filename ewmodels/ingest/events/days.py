@@ -7,11 +7,9 @@ from datetime import date
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import EVENTS
 from ewmodels.errors import UserError
 from ewmodels.ingest.events.repeats import suspected_overlaps
 from ewmodels.ingest.intake import Intake
-from ewmodels.progress import log
 from ewmodels.settings.sources import LmsSettings
 
 OVERLAP_SAMPLE = 1_000_000
@@ -22,8 +20,6 @@ class TouchedDays:
     days: set[date]
     stands: Column
     """A condition that is true of a stored event that no changed file replaces."""
-    skipped: Column
-    """A condition that is true of a new event that is skipped, because its day is fuller as it is stored."""
     replaced: set[date]
     """The days on which stored events give way."""
 
@@ -34,20 +30,22 @@ def enter_days(intake: Intake, counts: list[Row]) -> TouchedDays:
     `counts` has the new events by file and day.
     """
     ledger = intake.ledger
-    given: dict[str, Counter[date]] = defaultdict(Counter)
+    given: dict[str, set[date]] = defaultdict(set)
+    first: dict[str, int] = {}
     for count in counts:
-        given[count.source_file][count.day] += count.rows
+        given[count.source_file].add(count.day)
+        first[count.source_file] = min(count.first, first.get(count.source_file, count.first))
     identified = {count.source_file for count in counts if count.identified}
     delivered = {count.day for count in counts}
-    touched = TouchedDays(set(delivered), ~F.col("source_file").isin(sorted(intake.replaced)), F.lit(False), set())
+    touched = TouchedDays(set(delivered), ~F.col("source_file").isin(sorted(intake.replaced)), set())
     for name in intake.replaced:
-        had, has = set(ledger.before[name].days if name in ledger.before else ()), set(given[name])
-        if had and (kept := _kept_days(intake, name, had, given[name], delivered)):
-            these = (F.col("source_file") == name) & F.col("day").isin(sorted(kept))
-            touched.stands |= these
-            # Events with ids merge with those stored.
-            touched.skipped |= these & F.col("event_id").isNull()
-            had, has = had - kept, has | kept
+        had, has = set(ledger.before[name].days if name in ledger.before else ()), given[name]
+        if had and _is_rolling(intake, name, had, has, delivered):
+            # Such a log speaks only of the time since its first event. Events with ids merge with those stored.
+            earlier = F.unix_micros("occurred_at") < F.lit(first.get(name)).cast("long")
+            stays = F.col("day").isin(sorted(had - has)) | earlier | F.col("event_id").isNotNull()
+            touched.stands |= (F.col("source_file") == name) & stays
+            had, has = had & has, had | has
         touched.days |= had
         touched.replaced |= had
         if entry := ledger.after.get(name):
@@ -56,27 +54,20 @@ def enter_days(intake: Intake, counts: list[Row]) -> TouchedDays:
     return touched
 
 
-def _kept_days(intake: Intake, name: str, had: set[date], has: Counter[date], delivered: set[date]) -> set[date]:
-    """Return the days of a changed file whose stored events stand, because its source keeps only recent days."""
-    source, lost = intake.settings.sources[name.partition("/")[0]], had - has.keys()
+def _is_rolling(intake: Intake, name: str, had: set[date], has: set[date], delivered: set[date]) -> bool:
+    """Say whether a changed file holds only recent events, so that the earlier ones that it gave stay."""
+    source, entry = intake.settings.sources[name.partition("/")[0]], intake.ledger.after.get(name)
     if isinstance(source, LmsSettings):
-        # An LMS forgets old requests, so a log saved over an older one takes nothing back.
-        forgets = source.count_views is not False and not name.startswith(f"{source.name}/messages/")
-        return had if forgets and (lost or source.rolling) else set()
-    if source.name in intake.ledger.misread or not (entry := intake.ledger.after.get(name)):
-        return set()
+        is_log = source.count_views is not False and not name.startswith(f"{source.name}/messages/")
+        return is_log and (source.rolling or bool(had - has))
+    if not entry or intake.ledger.misread[source.name] & {"date_order", "day_numbers"}:
+        return False
     # A file shows that it is a window of recent days when it loses its first days and gains later ones.
     slid = bool(has) and min(has) in had and min(had) < min(has) and max(had) < max(has) and min(had) not in delivered
     entry.rolling = slid or bool(intake.ledger.before[name].rolling)
     # A database's view of the last so many hours starts in the middle of its oldest day.
     pieces = [file.name for file in intake.present[source.name] if file.part == "events" and not file.path]
-    if not (entry.rolling or source.rolling or name == min(pieces, default=None)):
-        return set()
-    stored = intake.stored(EVENTS).where((F.col("source_file") == name) & F.col("day").isin(list(has)))
-    fuller = {day for day, rows in stored.groupBy("day").count().collect() if rows > has[day]}
-    if kept := lost | fuller:
-        log.info(f"{name} holds only recent events, so those stored for {len(kept):,} of its day(s) stay.")
-    return kept
+    return entry.rolling or source.rolling or name == min(pieces, default=None)
 
 
 def shared_days(intake: Intake, events: DataFrame, counts: list[Row]) -> list[date]:

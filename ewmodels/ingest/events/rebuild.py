@@ -65,7 +65,11 @@ def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFra
         parts.append(rows if as_stored else cache(rows))
     rows = stack(parts).withColumn("table_name", F.lit(EVENTS.name))
     counts = intake.screen.count(
-        rows, "day", F.col("event_id").isNotNull().alias("identified"), F.col("kind").eqNullSafe("void").alias("void")
+        rows,
+        "day",
+        F.col("event_id").isNotNull().alias("identified"),
+        F.col("kind").eqNullSafe("void").alias("void"),
+        first=F.min(F.unix_micros("occurred_at")),
     )
     tallies = [tally for (_, table), tally in intake.screen.tallies.items() if table == EVENTS.name]
     # With nothing to drop, later passes need not work out each row's problem again.
@@ -81,7 +85,7 @@ def rebuild_days(
     warehouse, overlap = run.warehouse, run.settings.ingest.overlap
     scope = enter_days(intake, counts)
     days, kept = scope.days | (identities.days if identities else set()), scope.stands
-    new, voids = new.where(~scope.skipped), None
+    voids = None
     if any(source.kind == "xapi" for source in run.settings.sources.values()):
         voids = stack([intake.stored(HELD_EVENTS).where(kept), new]).where("kind = 'void'").select("event_id")
         if any(count.void for count in counts):
@@ -123,6 +127,7 @@ def rebuild_days(
         events = materialize(events)
     if at_stake := sorted(scope.replaced & days):
         was = stack([intake.stored(EVENTS), intake.stored(HELD_EVENTS)])
+        was = identities.resolve(was).where("match != 'staff'") if identities else was
         sizes = _day_sizes(was, staying if identities else events, at_stake)
         guard_against_shrinking(run, sizes, "ew ingest", SHRINK_ADVICE)
     run.check(events, EVENTS)

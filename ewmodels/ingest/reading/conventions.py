@@ -19,7 +19,7 @@ NO_VALUE = (*NOTHING, "NA", "N/A", "#N/A", "NAN", "NAT", "NONE", "-", "--", "?",
 ZONE = r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
 ISO_TIME = rf"(?:[+-]\d{{0,2}})?\d{{4}}-\d\d?-\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:{ZONE})?)?"
 PLAIN_NUMBER = r"-?\d+(?:\.\d+)?(?:E-?\d+)?"
-FLOAT_ID = r"\d+\.0"
+FLOAT_ID = r"\d{3,}\.0"
 OVER_12 = r"(?:1[3-9]|[23]\d)"
 
 
@@ -52,7 +52,7 @@ class Evidence:
         """Say whether more of a field's values could change the verdict."""
         return name in self._types and not (self._types[name] == "id" and name in self._irregular)
 
-    def add(self, name: str, texts: Sequence[str] | pa.Array) -> None:
+    def add(self, name: str, texts: Sequence[str | bytes | None] | pa.Array) -> None:
         kind = self._types[name]
         values = pc.utf8_upper(pc.utf8_trim_whitespace(pc.unique(pa.array(texts, pa.string())).drop_null()))
         values = values.filter(pc.invert(pc.is_in(values, pa.array(NO_VALUE))))

@@ -5,7 +5,7 @@ Spark's own parser never fails: after a quote that is not closed, it takes the r
 
 import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from itertools import batched, chain, islice
@@ -21,6 +21,7 @@ from ewmodels.settings.sources import SourceSettings
 
 DELIMITERS = ",;\t|"
 ROWS_AT_ONCE = 5000
+FEW_LINES = 4
 DECORATION = re.compile(r"[-=+ ]{3,}|\(?\d+ rows?( affected| selected\.)?\)?")
 """The rule that a database's own client prints under the header, and the count that it prints at the end."""
 
@@ -70,30 +71,51 @@ class _StrictParser:
     spans_lines: bool = False
 
     def rows(self, lines: Iterator[str]) -> Iterator[list[str]]:
-        quoting: Any = csv.QUOTE_NONE if self.escaped else csv.QUOTE_MINIMAL
-        reader = csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=True)
-        line = 0
+        taken: list[str] = []
+
+        def taking() -> Iterator[str]:
+            for text in lines:
+                taken.append(text)
+                yield text
+
+        line, source = 1, taking()
+        reader = self._reader(source)
         while True:
             try:
-                for row in reader:
-                    line += 1
-                    if reader.line_num != line:
-                        self._refuse_swallowed_rows(row, line)
-                        self.spans_lines, line = True, reader.line_num
-                    yield row
+                row = next(reader, None)
+            except csv.Error:
+                row = self._untidy_row(taken, source, line)
+            if row is None:
                 return
-            except csv.Error as error:
-                line += 1
-                # Text after a closing quote, as in `"7" disk`, harms no other line, and Spark reads it as it stands.
-                if reader.line_num != line or "expected after" not in str(error):
-                    raise self._open_quote(line, too_long="field limit" in str(error)) from None
+            if len(taken) > 1:
+                self._refuse_swallowed_rows(row, line)
+                self.spans_lines = True
+            line += len(taken)
+            taken.clear()
+            yield row
+
+    def _reader(self, lines: Iterable[str], strict: bool = True) -> Iterator[list[str]]:
+        quoting: Any = csv.QUOTE_NONE if self.escaped else csv.QUOTE_MINIMAL
+        return csv.reader(lines, delimiter=self.delimiter, quoting=quoting, skipinitialspace=True, strict=strict)
+
+    def _untidy_row(self, taken: list[str], source: Iterator[str], line: int) -> list[str]:
+        """Read a row that the parser refused only for padding or text after a closing quote. Spark reads those."""
+        padding = re.compile(rf'" +(?=[{self.delimiter}\r\n]|$)')
+        try:
+            return next(self._reader(padding.sub('"', text) for text in chain(list(taken), source)))
+        except csv.Error as error:
+            # A cell such as `"7" disk` harms no other line.
+            if len(taken) == 1 and "expected after" in str(error):
+                return next(self._reader(taken, strict=False))
+            raise self._open_quote(line, too_long="field limit" in str(error)) from None
 
     def _refuse_swallowed_rows(self, row: list[str], line: int) -> None:
         """Refuse a cell whose lines are shaped like the file's rows. Two stray quotes make such a cell."""
         for cell in row:
-            inner = cell.splitlines()[1:-1]
-            if len(inner) > 1 and len(row) > 1 and all(text.count(self.delimiter) == len(row) - 1 for text in inner):
-                raise self._open_quote(line)
+            if len(counts := [text.count(self.delimiter) for text in cell.splitlines()]) > 2 and len(row) > 1:
+                first, *inner, last = counts
+                if {*inner} == {len(row) - 1} and (first + last == len(row) - 1 or len(inner) > FEW_LINES):
+                    raise self._open_quote(line)
 
     def _open_quote(self, line: int, too_long: bool = False) -> UserError:
         within = f" within {megabytes(MOST_LINE_BYTES)}, the limit for a cell" * too_long

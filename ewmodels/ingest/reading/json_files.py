@@ -7,7 +7,8 @@ from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import batched, islice
+from functools import partial
+from itertools import batched, chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -73,7 +74,7 @@ def json_layout(
             refuse_many_columns(len(names := names | columns.keys()), file.path)
             for name, values in columns.items():
                 if evidence.wants(own := own_names.get(plain_name(name), "")):
-                    evidence.add(own, values)
+                    evidence.add(own, [value and value.encode(errors="replace") for value in set(values)])
     if empty:
         return None
     # A property with no value is left out, so only one that no row may lack can be expected.
@@ -88,8 +89,9 @@ def json_layout(
 def _is_json_lines(file: SourceFile, source: SourceSettings) -> bool:
     """Say whether the file has whole values on each line, judging by its first two. Either reading is strict."""
     with file.text(source) as text:
-        first, second = (text.readline(MOST_LINE_BYTES).strip("\r\n") for _ in range(2))
-    return _is_whole(first) or (first.startswith("{") and second.startswith("{") and _is_whole(second))
+        lines = (line.rstrip() for line in iter(partial(text.readline, MOST_LINE_BYTES), ""))
+        first, second = islice(chain(filter(None, lines), ["", ""]), 2)
+    return _is_whole(first) or (not first.lstrip().startswith("[") and second.startswith("{") and _is_whole(second))
 
 
 def _is_whole(line: str) -> bool:

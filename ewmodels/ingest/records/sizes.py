@@ -45,8 +45,10 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
 
     frames = [counted(table, intake.stored(table), "stored") for table in tables]
     frames += [counted(table, pending.now(table), "next") for table in tables]
-    counts = Counter({row[:3]: row[3] for row in stack(frames).groupBy("side", "table", "term").count().collect()})
-    return [
-        PartSize(table, f"in term {term}" if term else "", counts["stored", table, term], counts["next", table, term])
-        for table, term in {key[1:] for key in counts}
-    ]
+    counts: Counter[tuple[str, str, str]] = Counter()
+    found = stack(frames).groupBy("side", "table", "term").count().collect()
+    real = {term for rows in (intake.stored(TERMS), pending.now(TERMS)) for (term,) in rows.select("term_id").collect()}
+    for side, table, term, rows in found:
+        # A mistyped term is no part of its own, or correcting it would look like a loss.
+        counts[side, table, f"in term {term}" if term in real else ""] += rows
+    return [PartSize(*key, counts["stored", *key], counts["next", *key]) for key in {key[1:] for key in counts}]

@@ -59,8 +59,8 @@ def next_submissions(
     partitions = sorted(touched | {NO_TERM})
     stored = stored.where(F.col("term_id").isin(partitions))
     # A replaced row normally still tells when work was first handed in, but not if its dates were misread.
-    if intake.ledger.misread:
-        stored = stored.where(~(replaced & source_name().isin(sorted(intake.ledger.misread))))
+    if misread := [source for source, settings in intake.ledger.misread.items() if settings]:
+        stored = stored.where(~(replaced & source_name().isin(misread)))
     fresh = stack([conform(rows, SUBMISSIONS) for rows in new] or [stored.limit(0)])
     rows = latest_submissions(fresh, stored.withColumn("replaced", replaced), materialize)
     return Rewrite(SUBMISSIONS, filed(rows), {"terms": now}, partitions)

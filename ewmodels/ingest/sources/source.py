@@ -58,7 +58,16 @@ class Source[OwnSettings: SourceSettings](ABC):
 
     def files_by_table(self, table_of: Callable[[PurePath], str | None]) -> list[SourceFile]:
         """Return the readable files for whose relative path `table_of` names a part."""
-        return [replace(file, part=part) for file in self.listing if file.format and (part := table_of(file.relative))]
+        found = [replace(file, part=part) for file in self.listing if file.format and (part := table_of(file.relative))]
+        loose = [file for file in found if not file.member]
+        twins, parts = {(file.relative.name, file.size) for file in loose}, {file.part for file in loose}
+
+        def is_spare(file: SourceFile) -> bool:
+            """Say whether a zip's member is unpacked already, or is part of a backup beside the tables."""
+            zip_path = next(path for path in reversed(file.relative.parents) if path.suffix.lower() == ".zip")
+            return (file.relative.name, file.size) in twins or (file.part in parts and not table_of(zip_path))
+
+        return [file for file in found if not (file.member and is_spare(file))]
 
     def is_metadata(self, file: SourceFile) -> bool:
         """Say whether a file is a known part of such an export that is never needed, and so needs no mention."""

@@ -127,7 +127,15 @@ def _one_event_a_row(lines: DataFrame) -> DataFrame:
     """Return a row for each event. A line that is not JSON gives one row with no `text`."""
     # Asking for strings keeps each nested object as its text, whatever its shape.
     values = F.coalesce(values_of_line(F.col("text"), "string"), F.array(F.lit(None)))
-    items = lines.select("source_file", F.explode(values).alias("text"))
+    # An event with no id is known by a hash of its text, so a line of one event keeps its spacing.
+    line = F.col("text")
+    as_given = F.transform(
+        F.array(values),
+        lambda found: F.when(
+            line.startswith("{") & (F.array_size(F.array_compact(found)) == 1), F.array(line)
+        ).otherwise(found),
+    )
+    items = lines.select("source_file", F.explode(as_given[0]).alias("text"))
     # A Caliper envelope, a page of xAPI statements, and one of Learning Locker's documents.
     wrapper = F.from_json("text", "data array<string>, statements array<string>, statement string")
     inside = F.coalesce(wrapper["data"], wrapper["statements"], F.array(F.coalesce(wrapper["statement"], "text")))

@@ -90,9 +90,24 @@ def test_a_zip_is_read_as_a_folder(read):
     }
 
 
+def test_a_backup_or_a_zip_that_is_already_unpacked_is_not_read(read):
+    text = HEADER + clicks(2)
+    files = {"events/a.csv": text, "events/a.zip": zipped(**{"a.csv": text})}
+    files["backup.zip"] = zipped(**{"events.csv": HEADER + clicks(3)})
+    assert list(read(files).source_file) == ["tables/events/a.csv"] * 2
+
+
+def test_padding_after_quotes_and_a_damaged_first_line_cost_no_other_row(read):
+    files = {
+        "events/a.csv": '"student_id" ,"course_id" ,"occurred_at" ,"page" \n"a" ,"c" ,"2025-09-01" ,"two\nlines" \n',
+        "events/b.jsonl": "\n".join(["", click(0)[9:], click(1)]),
+    }
+    assert sorted(read(files).student_id.fillna("bad")) == ["a", "bad", "s1"]
+
+
 def test_ids_lose_the_point_zero_only_where_the_whole_column_has_it(read):
-    rows = read({"enrollments.csv": "student_id,course_id\n700123.0,6.0\n700124.0,6.1\n"})
-    assert rows[["student_id", "course_id"]].values.tolist() == [["700123", "6.0"], ["700124", "6.1"]]
+    rows = read({"enrollments.csv": "student_id,course_id\n700123.0,600.0\n700124.0,600.1\n"})
+    assert rows[["student_id", "course_id"]].values.tolist() == [["700123", "600.0"], ["700124", "600.1"]]
 
 
 def test_a_day_number_that_could_be_colleagues_waits_for_the_setting(read):

@@ -1,5 +1,6 @@
 """Caliper and xAPI."""
 
+import hashlib
 import json
 import tempfile
 from collections import Counter
@@ -62,6 +63,11 @@ def test_statements_are_all_read_however_their_file_separates_or_wraps_them(spar
     for name, text in files.items():
         (tmp_path / f"{name}.json").write_text(text)
     assert Counter(counted(read(spark, "xapi", tmp_path))) == {(f"xapi:{name}", "2", "view"): 3 for name in files}
+
+
+def test_a_statement_with_no_id_is_known_by_its_line_as_it_was_written(spark, tmp_path):
+    (tmp_path / "a.jsonl").write_text(line := json.dumps(statement(None)))
+    assert read(spark, "xapi", tmp_path)[0]["event_id"] == f"{hashlib.md5(line.encode()).hexdigest()}-1"
 
 
 def test_the_course_may_be_in_jiscs_extension_or_be_an_open_edx_key(spark, tmp_path):
