@@ -48,4 +48,4 @@ def test_airflow_runs_a_night_through_spark_submit_and_leaks_nothing(tmp_path, p
     assert addresses and all(address.is_loopback for address in addresses)
     seen = "\n".join([*commands, log.read_text()])
     assert [secret for secret in (postgres.password, *STUDENTS) if secret in seen] == []
-    assert "Using incubator modules" not in seen and "WARNING: package" not in seen
+    assert [text for text in ("Using incubator modules", "WARNING: package", "[cds]") if text in seen] == []
