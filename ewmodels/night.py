@@ -19,7 +19,7 @@ def run_night(run: Run, nights: Sequence[date], replace: bool) -> NightResult:
 
 
 def ingest(run: Run) -> IngestResult:
-    return load.ingest(run, erased_students(run).keep_out)
+    return load.ingest(run, erased_students(run).named_in)
 
 
 def score(run: Run, nights: Sequence[date], replace: bool) -> ScoreResult:

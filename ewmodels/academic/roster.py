@@ -21,26 +21,30 @@ def course_key() -> Column:
     return F.xxhash64("course_id").alias("course")
 
 
-def course_calendar(courses: DataFrame, terms: DataFrame) -> DataFrame:
-    """Return each course with its own dates, or else its term's. A course with neither is left out."""
+def with_course_dates(courses: DataFrame, terms: DataFrame) -> DataFrame:
+    """Return each course with its own dates, or else its term's."""
     terms = terms.selectExpr("term_id", "start_date as term_start", "end_date as term_end")
-    return (
-        courses.join(F.broadcast(terms), "term_id", "left")
-        .select(
-            course_key(),
-            "course_id",
-            "term_id",
-            "course_code",
-            F.coalesce("start_date", "term_start").alias("start_date"),
-            F.coalesce("end_date", "term_end").alias("end_date"),
-        )
-        .where(F.col("start_date") <= F.col("end_date"))
+    return courses.join(F.broadcast(terms), "term_id", "left").select(
+        course_key(),
+        "course_id",
+        "term_id",
+        "course_code",
+        F.coalesce("start_date", "term_start").alias("start_date"),
+        F.coalesce("end_date", "term_end").alias("end_date"),
     )
 
 
+def course_calendar(courses: DataFrame, terms: DataFrame) -> DataFrame:
+    """Return the courses that have a start and then an end. `roster_counts` names the others."""
+    return with_course_dates(courses, terms).where(F.col("start_date") <= F.col("end_date"))
+
+
+def each_night(nights: Sequence[date]) -> Column:
+    return F.explode(F.split(F.lit(",".join(map(str, nights))), ",").cast("array<date>"))
+
+
 def nightly_cuts(calendar: DataFrame, nights: Sequence[date]) -> DataFrame:
-    dates = F.split(F.lit(",".join(map(str, nights))), ",").cast("array<date>")
-    return calendar.withColumn("as_of", F.explode(dates)).where("as_of between start_date and end_date")
+    return calendar.withColumn("as_of", each_night(nights)).where("as_of between start_date and end_date")
 
 
 def joined_by_cut(enrollments: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:

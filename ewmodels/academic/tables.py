@@ -57,6 +57,7 @@ ENROLLMENTS = Table(
         Column("course_code", "string", "This student's code at the registrar, where a course is cross-listed."),
         Column("earlier_attempts", "int", "Earlier tries at this course, as known on enrolling.", between=(0, None)),
         Column("credit_load", "double", "Credits the student carried, as known on enrolling.", between=(0, None)),
+        Column("unlisted_on", "date", "The date of a later roster that seems whole and lacks this row.", derived=True),
         SOURCE_FILE,
         DELIVERED,
     ),
@@ -65,7 +66,7 @@ ENROLLMENTS = Table(
 
 EVENTS = Table(
     "events",
-    "One row a click or message. An event id is kept once.",
+    "One row a click or message. An event that was delivered twice under one id is kept once.",
     (
         STUDENT_ID,
         COURSE_ID,

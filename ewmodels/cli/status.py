@@ -1,4 +1,7 @@
-"""Show freshness, the last runs and the last failure. Exits with 5 when the tables are stale."""
+"""Show freshness, what became of the rows and the roster, and the last runs.
+
+The exit code is 5 when the tables are stale.
+"""
 
 import argparse
 from collections.abc import Iterator
@@ -11,6 +14,7 @@ if TYPE_CHECKING:
     from ewmodels.serving.status import Status
 
 STALE = 5
+MOST_NAMED = 5
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
@@ -47,5 +51,14 @@ def _lines(found: Status) -> Iterator[str]:
         yield f"              {printable(failure['message'])}"
     else:
         yield "Last failure  none"
-    if found.runs:
-        yield "\n" + table(list(found.runs[0]), [list(run.values()) for run in found.runs])
+    if found.unread:
+        more = f" and {len(found.unread) - MOST_NAMED:,} more" * (len(found.unread) > MOST_NAMED)
+        yield f"Not read      {printable(', '.join(found.unread[:MOST_NAMED]))}{more}; `file_counts` says why"
+    for title, rows in (
+        ("Rows of the sources; `file_counts` has each file's", found.files),
+        ("The roster on the newest night; `roster_counts` has each night's", found.roster),
+        ("Rows that match no enrolment; `unmatched_ids` has each course's", found.unmatched),
+        ("The last runs", found.runs),
+    ):
+        if rows:
+            yield f"\n{title}\n" + table(list(rows[0]), [list(row.values()) for row in rows])

@@ -1,11 +1,13 @@
 """Chooses what to read, and reads it. Writes nothing, so `ew check` does the same on an empty ledger."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
+from ewmodels.academic.tables import INPUT_TABLES
 from ewmodels.errors import UserError
 from ewmodels.ingest.ledger import Ledger
 from ewmodels.ingest.reading.source_file import SourceFile
@@ -13,10 +15,17 @@ from ewmodels.ingest.screen import Screen
 from ewmodels.ingest.sources.lms import Lms
 from ewmodels.ingest.sources.source import Delivery, Source
 from ewmodels.ingest.sources.stream import Stream
+from ewmodels.ingest.unread import unread_files
 from ewmodels.settings.site import Settings
+from ewmodels.settings.sources import LmsSettings
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.store import Stamp
 
+type NamesErased = Callable[[Sequence[str]], str | None]
+"""Takes a frame's columns, and gives SQL that is true of a row that names an erased student, or None if none can."""
+ERASED = "an erased student's"
+JUDGING_PARTS = ("terms", "courses", "assignments")
+"""The tables by which the dates and scores of the others are judged."""
 REGISTRAR_PARTS = ("terms", "courses", "enrollments", "crosswalk")
 NEEDS = {
     "courses": ("terms", "enrollments"),
@@ -33,8 +42,7 @@ class Intake:
     ledger: Ledger
     stored: Callable[[Table], DataFrame]
     screen: Screen
-    without_erased: Callable[[DataFrame], DataFrame]
-    """A function that drops the rows that name an erased student."""
+    names_erased: NamesErased
     warn: Callable[[str], None]
     submissions_stamp: Stamp = field(default_factory=dict)
     replaced: set[str] = field(default_factory=set)
@@ -51,6 +59,44 @@ class Intake:
     @property
     def lms_names(self) -> list[str]:
         return [lms.name for lms in self.systems]
+
+    def without_erased(self, rows: DataFrame) -> DataFrame:
+        return rows.where(f"NOT {erased}") if (erased := self.names_erased(rows.columns)) else rows
+
+    def noting_erased(self, rows: DataFrame) -> DataFrame:
+        """Mark the rows that name an erased student as left out, so that they are counted and go no further."""
+        if not (erased := self.names_erased(rows.columns)):
+            return rows
+        marks = {"note": ERASED, "problem": None, "record": None}
+        return rows.withColumns(
+            {name: F.when(F.expr(erased), mark).otherwise(F.col(name)) for name, mark in marks.items()}
+        )
+
+    def unread(self) -> dict[str, str]:
+        """Return the name of each file that is never read, with the reason."""
+        return {
+            name: why
+            for source in self.sources
+            for name, why in unread_files(source, self.present[source.name]).items()
+        }
+
+    def settle_counts(self) -> None:
+        """Count the files that were skipped as copies, and refuse any that Spark did not read to its end."""
+        tallies = self.screen.tallies
+        for name, entry in self.ledger.after.items():
+            source = self.settings.sources.get(entry.source)
+            if (
+                isinstance(source, LmsSettings)
+                and source.count_views is False
+                and entry.part == "events"
+                and entry.size
+            ):
+                tallies.unread[name] = f"`{source.key}.count_views` is false."
+            elif entry.copy_of and (name, entry.part) in tallies.fresh:
+                copy = tallies.of(name, entry.part)
+                copy.read = copy.duplicates = tallies.of(entry.copy_of, entry.part).read
+        least = {name: rows for source in self.sources for name, rows in source.least_rows.items()}
+        self.screen.refuse_short_reads({name: least[name] for name in least.keys() - tallies.unread.keys()})
 
     def need_tables(self) -> None:
         """Refuse a table that comes without the tables it refers to.
@@ -73,7 +119,12 @@ class Intake:
         """Return the files to read, and whether each LMS's gradebook is to be derived afresh."""
         files = [file for files in self.present.values() for file in files]
         fresh = self.ledger.fresh(files)
-        logs_matter = {lms.name for lms in self.systems if lms.roster_in_log}
+        if any(file.part in JUDGING_PARTS for file in fresh):
+            # A value that a mistyped term made to look false comes back when the term is corrected.
+            emptied = self.screen.tallies.with_placeholders()
+            parts = {file.part for file in files if file.name in emptied} - {"events"}
+            fresh += [file for file in files if file.part in parts]
+        logs_matter = {lms.name for lms in self.systems if lms.roster_log}
         own = self.lms_names
 
         def in_gradebook(file: SourceFile) -> bool:
@@ -93,6 +144,9 @@ class Intake:
             own = [file for file in files if file.source == source.name and not self.ledger.is_copy(file)]
             deliveries += source.read(own) if own and self._reads_log_of(source) else []
         self.replaced |= {file.name for delivery in deliveries for file in delivery.files}
+        for file in files:
+            if file.part in INPUT_TABLES or file.source in self.lms_names:
+                self.screen.tallies.open(file.name, file.part)
         return deliveries
 
     def _reads_log_of(self, source: Source) -> bool:

@@ -74,6 +74,10 @@ class Ledger:
                 "Set `timezone` back, or ingest into a new `warehouse.path`."
             )
 
+    @property
+    def is_of_older_reader(self) -> bool:
+        return any(entry.reader_version != READER_VERSION for entry in self.before.values())
+
     def known(self, source: str) -> dict[str, Entry]:
         return {name: entry for name, entry in self.before.items() if entry.source == source}
 
@@ -107,6 +111,15 @@ class Ledger:
                     wanted.add(name)
         self._mark_copies([file.name for file in files if file.name in wanted and file.part == "events" and file.path])
         return [file for file in files if file.name in wanted]
+
+    def edited(self) -> list[str]:
+        """Return the files whose content has changed, or may have, and that are read in the same way as before."""
+        pairs = ((self.before[name], self.after[name]) for name in self.before.keys() & self.after.keys())
+        return [
+            old.source_file
+            for old, new in pairs
+            if old.reading[1:] == new.reading[1:] and (old.digest != new.digest or not new.digest)
+        ]
 
     def is_copy(self, file: SourceFile) -> bool:
         return bool(self.after[file.name].copy_of)

@@ -2,27 +2,29 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ENROLLMENTS, EVENTS, SUBMISSIONS
+from ewmodels.academic.tables import ENROLLMENTS, EVENTS, SUBMISSIONS, TERMS
 from ewmodels.errors import UserError
 from ewmodels.ingest.events.identities import Identities, next_identities
 from ewmodels.ingest.events.rebuild import changed_messages, rebuild_days, screened_events
-from ewmodels.ingest.intake import Intake
+from ewmodels.ingest.intake import Intake, NamesErased
 from ewmodels.ingest.ledger import Ledger
+from ewmodels.ingest.records.measures import for_checking
 from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.records.placeholders import false_values
 from ewmodels.ingest.records.sizes import term_sizes
 from ewmodels.ingest.screen import Screen
 from ewmodels.ingest.sources.kinds import open_sources
 from ewmodels.ingest.sources.stream import Stream
-from ewmodels.ingest.tables import LMS_IDENTITIES, QUARANTINE, SOURCE_FILES
-from ewmodels.ingest.unread import unread_files
+from ewmodels.ingest.tables import FILE_COUNTS, LMS_IDENTITIES, QUARANTINE, SOURCE_FILES
+from ewmodels.ingest.tallies import Tallies, Tally
+from ewmodels.ingest.unread import unread_sentences
 from ewmodels.ingest.writes import Write, WritePlan
 from ewmodels.progress import log, step
 from ewmodels.results import IngestResult
@@ -36,14 +38,17 @@ SHRINK_ADVICE = (
 )
 
 
-def ingest(run: Run, without_erased: Callable[[DataFrame], DataFrame]) -> IngestResult:
+def ingest(run: Run, names_erased: NamesErased) -> IngestResult:
     warehouse, settings = run.warehouse, run.settings
     ledger = Ledger(settings, warehouse.read(SOURCE_FILES).toArrow().to_pylist(), run.id)
+    counted = warehouse.read(FILE_COUNTS).toArrow().to_pylist()
     with tempfile.TemporaryDirectory(prefix="ew-") as scratch, releasing(run.spark):
         sources = open_sources(settings, run.spark, Path(scratch))
-        screen, stamp = Screen(settings.ingest.max_bad_share), warehouse.stamp(SUBMISSIONS)
-        intake = Intake(settings, sources, ledger, warehouse.read, screen, without_erased, run.warn, stamp)
-        if writes := _prepare(run, intake):
+        screen, stamp = Screen(settings.ingest.max_bad_share, Tallies(counted)), warehouse.stamp(SUBMISSIONS)
+        intake = Intake(settings, sources, ledger, warehouse.read, screen, names_erased, run.warn, stamp)
+        writes = _prepare(run, intake)
+        writes.last += _file_counts(run, intake, counted)
+        if writes != WritePlan():
             with step("storing the new rows"):
                 writes.commit(run.spark)
     if ledger.after != ledger.before:
@@ -51,14 +56,16 @@ def ingest(run: Run, without_erased: Callable[[DataFrame], DataFrame]) -> Ingest
     return _report(run, intake)
 
 
-def _prepare(run: Run, intake: Intake) -> WritePlan | None:
-    for source in intake.sources:
-        for sentence in unread_files(source, intake.present[source.name]):
-            run.warn(sentence)
+def _prepare(run: Run, intake: Intake) -> WritePlan:
+    tallies = intake.screen.tallies
+    tallies.unread = intake.unread()
+    for sentence in unread_sentences(tallies.unread):
+        run.warn(sentence)
     intake.need_tables()
     files, with_gradebooks = intake.choose()
     if not files:
-        return None
+        intake.settle_counts()
+        return WritePlan()
     pending = PendingTables(intake)
     with step("reading and checking the tables"):
         deliveries = intake.read(files)
@@ -66,15 +73,18 @@ def _prepare(run: Run, intake: Intake) -> WritePlan | None:
         intake.screen.stop_if_refused()
         guard_against_shrinking(run, term_sizes(pending), "ew ingest", SHRINK_ADVICE)
         for table, rows in pending.tables.items():
-            run.check(rows, table)
+            run.check(for_checking(rows, table, pending.context), table)
 
     with step("bucketing the events"):
         logs = [delivery for delivery in deliveries if delivery.table is EVENTS] + changed_messages(pending)
         logged = intake.systems or any(isinstance(source, Stream) for source in intake.sources)
         identities = next_identities(pending, reread=bool(logs)) if logged else None
-        events, counts = screened_events(intake, logs) if logs else (run.warehouse.rows(EVENTS, []), [])
+        events, counts = (
+            screened_events(intake, logs, pending.now(TERMS)) if logs else (run.warehouse.rows(EVENTS, []), [])
+        )
+        intake.settle_counts()
         intake.screen.stop_if_refused()
-        if not intake.ledger.before and not any(tally.rows for tally in intake.screen.tallies.values()):
+        if not intake.ledger.before and not any(tally.read for tally in tallies.fresh.values()):
             raise UserError(f"The sources in {run.settings.file} hold no rows. Export them again.")
         writes = rebuild_days(run, intake, events, counts, identities)
     writes.first += [partial(run.warehouse.overwrite, *pair) for pair in pending.unblended.items()]
@@ -84,9 +94,24 @@ def _prepare(run: Run, intake: Intake) -> WritePlan | None:
         # After the events, so that an interrupted run finds the same changes again.
         writes.last.append(partial(run.warehouse.overwrite, LMS_IDENTITIES, identities.rows))
     _report_left_out(run, pending)
+    for sentence in false_values(pending.placeholders):
+        run.warn(sentence)
     if ENROLLMENTS in pending.tables and not any(entry.days for entry in intake.ledger.after.values()):
         run.warn("No source has events, so scores will rest on coursework alone.")
     return writes
+
+
+def _file_counts(run: Run, intake: Intake, stored: list[dict[str, Any]]) -> list[Write]:
+    there = {file.name for files in intake.present.values() for file in files}
+    # An LMS's tables are derived from the files that are there. Other rows outlive their file.
+    lasting = [
+        name for name, e in intake.ledger.after.items() if e.source not in intake.lms_names or e.part == "events"
+    ]
+    intake.screen.tallies.keep_only([*there, *lasting])
+    rows = [dict.fromkeys(FILE_COUNTS.names) | row for row in intake.screen.tallies.rows()]
+    if sorted(map(str, rows)) == sorted(map(str, stored)):
+        return []
+    return [partial(run.warehouse.overwrite, FILE_COUNTS, run.warehouse.rows(FILE_COUNTS, rows).coalesce(1))]
 
 
 def _quarantine(run: Run, intake: Intake, identities: Identities | None) -> list[Write]:
@@ -112,15 +137,18 @@ def _report_left_out(run: Run, pending: PendingTables) -> None:
 
 def _report(run: Run, intake: Intake) -> IngestResult:
     loaded: Counter[str] = Counter()
-    for (source, table), tally in intake.screen.tallies.items():
-        good = tally.rows - tally.problems.total()
-        if table == EVENTS.name:
-            loaded[table] += good - tally.notes.total()
-            continue
-        loaded[f"rows of {source}'s tables" if source in intake.lms_names else table] += good
-        for note, rows in tally.notes.items():
-            run.warn(f"In {rows:,} rows of {source}'s {table}, {note}.")
-    counted = ", ".join(f"{rows:,} {name}" for name, rows in sorted(loaded.items())) or "nothing new"
-    bad = sum(tally.problems.total() for tally in intake.screen.tallies.values())
-    run.report(f"Loaded {counted}." + (f" Set {bad:,} aside: table `quarantine` has the reasons." if bad else ""))
+    tallies = intake.screen.tallies.by_source()
+    for (source, table), tally in tallies.items():
+        own_table = source in intake.lms_names and table != EVENTS.name
+        loaded[f"rows of {source}'s tables" if own_table else table] += tally.loaded
+    total, loaded = sum(tallies.values(), Tally()), +loaded
+    line = f"Loaded {', '.join(f'{rows:,} {name}' for name, rows in sorted(loaded.items())) or 'nothing new'}."
+    if total.duplicates or total.left_out.total() or total.placeholders:
+        line += (
+            f" Duplicates: {total.duplicates:,}; rows left out by a rule: {total.left_out.total():,}; placeholders "
+            f"read as empty: {total.placeholders.total():,}. Table `file_counts` has the details."
+        )
+    if bad := total.quarantined.total():
+        line += f" Set {bad:,} aside: table `quarantine` has the reasons."
+    run.report(line)
     return IngestResult(**run.result_fields(), loaded=dict(loaded), quarantined=bad)

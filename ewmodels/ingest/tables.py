@@ -12,6 +12,7 @@ from ewmodels.academic.tables import (
     LMS_USER,
     SOURCE_FILE,
     STUDENT_ID,
+    SUBMISSIONS,
 )
 from ewmodels.runs.tables import RUN_ID
 from ewmodels.warehouse.declaration import Column, Table
@@ -38,6 +39,25 @@ SOURCE_FILES = Table(
     key=("source_file",),
 )
 
+FILE_COUNTS = Table(
+    "file_counts",
+    "One row a file and table: `rows_read` = `loaded` + `duplicates` + `left_out` + `quarantined`. "
+    "A file that is not read has one row, with no counts.",
+    (
+        SOURCE_FILE,
+        Column("table_name", "string", "The table that the rows are for. For an LMS, its own table."),
+        Column("rows_read", "bigint", "The file's rows, without its header, titles and empty rows."),
+        Column("loaded", "bigint", "The rows that are stored, or for an LMS's own table, that its gradebook draws on."),
+        Column("duplicates", "bigint", "The rows that repeat another row, in this file or in another."),
+        Column("left_out", "bigint", "The rows that a rule leaves out, such as those that a later file corrects."),
+        Column("quarantined", "bigint", "The rows that cannot be used. Table `quarantine` has them."),
+        Column("placeholders", "bigint", "The values, such as `N/A` or 1970-01-01, that were read as empty."),
+        Column("reasons", "string", "The last three counts by rule, problem or column, as JSON."),
+        Column("unread_because", "string", "Why the file is not read."),
+    ),
+    key=("source_file", "table_name"),
+)
+
 EVENT_COVERAGE = Table(
     "event_coverage",
     "One row a source and day with views. Features treat a day that is absent or not covered as unknown, not silent.",
@@ -54,7 +74,7 @@ EVENT_COVERAGE = Table(
 
 QUARANTINE = Table(
     "quarantine",
-    "Rows that could not be read, kept with the reason.",
+    "Rows that could not be read, or whose score could not be true, kept with the reason.",
     (
         Column("table_name", "string", "The table it was meant for."),
         SOURCE_FILE,
@@ -63,6 +83,21 @@ QUARANTINE = Table(
         Column("record", "string", "The row as it was read, as JSON."),
         RUN_ID,
     ),
+)
+
+UNMATCHED_IDS = Table(
+    "unmatched_ids",
+    "The events and submissions that belong to no enrolment, since the newest night's courses began. It holds no id.",
+    (
+        Column("source", "string", "The source's name in the settings."),
+        Column("table_name", "string", "What the rows are.", one_of=(EVENTS.name, SUBMISSIONS.name)),
+        Column("course_id", "string", "The course. Empty if that is unknown too."),
+        Column("likely_cause", "string", "Why the rows seem to match nobody."),
+        Column("ids", "bigint", "The different students that they name."),
+        Column("rows", "bigint", "The events or submissions."),
+        Column("share", "double", "Those rows, over all that the source gave for the course, or if unknown, for any."),
+    ),
+    key=("source", "table_name", "course_id", "likely_cause"),
 )
 
 KNOWN_STUDENT = Column("student_id", "string", "The student, where the user is known to be one.")

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pyspark.sql import DataFrame
-
 from ewmodels.errors import UserError
 from ewmodels.privacy.tables import ERASURES, ID_COLUMNS, RAW_COLUMN
 from ewmodels.runs.run import Run
@@ -28,10 +26,6 @@ class ErasedStudents:
 
     def hash(self, kind: str, value: str) -> str:
         return keyed_hash(self.key, f"{kind}:{value}")
-
-    def keep_out(self, rows: DataFrame) -> DataFrame:
-        """Drop the rows that name an erased student."""
-        return rows.where(f"NOT {named}") if (named := self.named_in(rows.columns)) else rows
 
     def named_in(self, columns: Sequence[str]) -> str | None:
         """Return SQL that is true of a row naming an erased student, and never null.

@@ -2,20 +2,22 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
-from functools import reduce
+from functools import partial
 from itertools import groupby
 
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.academic import tables as inputs
 from ewmodels.academic.roster import nightly_cuts
 from ewmodels.errors import CheckFailed, UserError
 from ewmodels.ingest.freshness.nights import check_freshness
+from ewmodels.ingest.freshness.shortfalls import SMALLEST_ROSTER
 from ewmodels.modelling import registry
 from ewmodels.progress import step
 from ewmodels.quality.validate import with_key_copies
 from ewmodels.results import Scored
+from ewmodels.risk.accounts import Accounts
 from ewmodels.risk.data import RiskData
 from ewmodels.risk.drift import record_drift
 from ewmodels.risk.features.assembly import explained_rows
@@ -24,11 +26,12 @@ from ewmodels.risk.inputs import FACTORS
 from ewmodels.risk.reasons import with_top_reasons
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.risk.term_review import review_ended_terms
-from ewmodels.risk.udf import StoredModel, scored
+from ewmodels.risk.udf import METHODS, StoredModel, scored
 from ewmodels.runs.nights import newest_night
 from ewmodels.runs.run import Run
 from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
-from ewmodels.runtime.frames import materialize
+from ewmodels.runtime.frames import materialize, stack
+from ewmodels.runtime.threads import in_parallel
 from ewmodels.warehouse.store import conform
 
 ROWS_A_PASS = 1_000_000
@@ -54,10 +57,12 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
     current = {row.as_of: row.size for row in cuts.groupBy("as_of").agg(F.sum("class_size").alias("size")).collect()}
     _guard_published_nights(run, nights, sizes, current, replace)
     review_ended_terms(run, data, published, newest)
+    accounts = Accounts(run, data, cuts, nights, newest)
     these = F.col("as_of").isin(nights)
     if not current:
         if published.keys() & set(nights):
             warehouse.overwrite_unchanged(COURSE_RISK, warehouse.rows(COURSE_RISK, []), these, since)
+        accounts.store([])
         run.report(f"No course with students is running {_when(nights)}, so there is nobody to score.")
         return []
 
@@ -73,14 +78,13 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
 
     with step("flagging, checking and storing the scores"):
         recent = F.col("as_of").between(min(nights) - timedelta(NIGHTS), max(nights)) & ~these
-        rows = flagged(
-            reduce(DataFrame.unionByName, parts), warehouse.read(COURSE_RISK).where(recent), run.settings.risk.capacity
-        )
+        before = warehouse.read(COURSE_RISK).where(recent)
+        rows = flagged(accounts.withhold(stack(parts)), before, run.settings.risk.capacity)
         rows = with_top_reasons(rows).withColumns(
             {"run_id": F.lit(run.id), "backfilled": F.col("as_of") < F.lit(newest)}
         )
         rows = materialize(conform(rows, COURSE_RISK))
-        run.check(_for_checking(rows), COURSE_RISK)
+        run.check(_for_checking(rows, before), COURSE_RISK)
         counts = (
             rows.groupBy("as_of", "method")
             .agg(F.count("*").alias("rows"), F.count_if("at_risk").alias("flagged"))
@@ -89,7 +93,11 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
         if sum(count.rows for count in counts) != sum(current.values()):
             raise CheckFailed("The scores do not tie to the roster, so nothing was published.")
         warehouse.overwrite_unchanged(COURSE_RISK, rows, these, since)
-        record_drift(run, rows, models)
+        in_parallel(
+            run.spark,
+            lambda write: write(),
+            [partial(accounts.store, counts), partial(record_drift, run, rows, models)],
+        )
 
     stored = []
     for night, group in groupby(sorted(counts), key=lambda count: count.as_of):
@@ -140,11 +148,25 @@ def _passes(run: Run, sizes: Mapping[date, int]) -> Iterator[tuple[StoredModel, 
             yield model, nights[first : first + at_once]
 
 
-def _for_checking(rows: DataFrame) -> DataFrame:
+def _for_checking(rows: DataFrame, before: DataFrame) -> DataFrame:
+    """Add the measures that the suite checks. `before` has the nights published just before these."""
+    nights = (
+        stack([part.select("as_of", "at_risk") for part in (rows, before)])
+        .groupBy("as_of")
+        .agg(F.avg(F.col("at_risk").cast("int")).alias("share"), F.count("*").alias("size"))
+        .where(F.col("size") >= SMALLEST_ROSTER)
+    )
+    jump = F.col("share") - F.lag("share").over(Window.partitionBy(F.lit(0)).orderBy("as_of"))
+    jumps = {night: jump for night, jump in nights.select("as_of", jump).collect() if jump is not None}
+    lookup = F.create_map(*(F.lit(part) for pair in {date.min: 0.0, **jumps}.items() for part in pair))
     gap = F.abs(sum((F.col(f"contribution_{factor}") for factor in FACTORS), F.col("base_risk")) - F.col("risk"))
-    unexplained = F.when(F.col("method").isin("cr-node", "rule"), F.coalesce(gap, F.lit(1.0)))
+    unexplained = F.when(F.col("method").isin(*METHODS), F.coalesce(gap, F.lit(1.0)))
     return with_key_copies(rows, COURSE_RISK).withColumns(
-        {"unexplained": unexplained, "flagged": F.col("at_risk").cast("int")}
+        {
+            "unexplained": unexplained,
+            "flagged": F.col("at_risk").cast("int"),
+            "flagged_jump": F.try_element_at(lookup, "as_of"),
+        }
     )
 
 

@@ -53,6 +53,21 @@ COURSE_RISK_CURRENT = replace(
     partition_by=None,
 )
 
+ROSTER_COUNTS = Table(
+    "roster_counts",
+    "What became of every row of `enrollments` on each night. Those that are not left out are in `course_risk`.",
+    (
+        AS_OF,
+        Column("fate", "string", "What became of them.", required=True, one_of=("scored", "unscored", "left out")),
+        Column("reason", "string", "The `method` in `course_risk`, or why they are left out.", required=True),
+        Column("course_id", "string", "The course, where it is at fault."),
+        Column("enrollments", "bigint", "How many.", required=True),
+        RUN_ID,
+    ),
+    key=("as_of", "reason", "course_id"),
+    partition_by="as_of",
+)
+
 RISK_REASONS = Table(
     "risk_reasons",
     "One row a night, scored enrolment and factor. `base_risk` plus an enrolment's contributions is its `risk`.",

@@ -15,6 +15,7 @@ from ewmodels.risk.inputs import VECTOR
 from ewmodels.risk.rows import RiskRows
 from ewmodels.risk.wording import WORDINGS
 
+METHODS = ("cr-node", "rule")
 UNSCORED = "under 3 windows"
 
 

@@ -21,17 +21,21 @@ class PartSize:
     """Such as "in term 2025FA". Rows with an empty part count only towards the table's total."""
     stored: int
     next: int
+    gone: int = 0
+    """The stored rows whose keys are no longer there, where that is known. New rows cannot make up for them."""
 
     @property
     def lost(self) -> int:
-        return self.stored - self.next
+        return max(self.stored - self.next, self.gone)
 
     @property
     def past_churn(self) -> bool:
         return self.lost > max(CHURN_ROWS, CHURN_SHARE * self.stored) or self.next == 0 < self.stored
 
     def __str__(self) -> str:
-        return f"`{self.table}` from {self.stored:,} rows to {self.next:,} {self.part}"
+        return f"`{self.table}` from {self.stored:,} rows to {self.next:,} {self.part}" + (
+            f", with {self.gone:,} of the stored rows gone" * (self.gone > self.stored - self.next and self.gone > 0)
+        )
 
 
 def guard_against_shrinking(run: Run, sizes: Iterable[PartSize], command: str, advice: str) -> None:
@@ -45,7 +49,9 @@ def guard_against_shrinking(run: Run, sizes: Iterable[PartSize], command: str, a
     too_much: list[PartSize] = []
     for table, parts in by_table.items():
         # Many small losses add up, as when a file that spans many days is cut short.
-        whole = PartSize(table, "in all", sum(part.stored for part in parts), sum(part.next for part in parts))
+        whole = PartSize(
+            table, "in all", *(sum(getattr(part, n) for part in parts) for n in ("stored", "next", "gone"))
+        )
         too_much += [part for part in parts if part.part and part.past_churn] or [whole] * whole.past_churn
     if too_much and not run.accept_shrink:
         too_much.sort(key=lambda size: (-size.lost, size.table, size.part))
@@ -55,5 +61,5 @@ def guard_against_shrinking(run: Run, sizes: Iterable[PartSize], command: str, a
             f"{advice} If the change is right, run `{command} --accept-shrink`."
         )
     for table, parts in sorted(by_table.items()):
-        if lost := sum(max(part.lost, 0) for part in parts):
+        if lost := sum(part.lost for part in parts):
             run.report(f"This removes {lost:,} stored row(s) from `{table}`.")

@@ -39,6 +39,21 @@ where not success and severity = 'warn' and run_id in (
     group by command)
 order by all
 """
+FILES = """
+select split_part(source_file, '/', 1) as source, table_name, count(*) as files, sum(rows_read)::bigint as rows_read,
+       sum(loaded)::bigint as loaded, sum(duplicates)::bigint as duplicates, sum(left_out)::bigint as left_out,
+       sum(quarantined)::bigint as quarantined, sum(placeholders)::bigint as placeholders
+from file_counts where unread_because is null group by all order by all
+"""
+UNREAD = "select source_file from file_counts where unread_because is not null order by all"
+ROSTER = """
+select fate, reason, sum(enrollments)::bigint as enrollments from roster_counts
+where as_of = (select max(as_of) from roster_counts) group by fate, reason order by fate = 'left out', fate, reason
+"""
+UNMATCHED = """
+select source, table_name, count(course_id) as courses, sum(rows)::bigint as rows, likely_cause from unmatched_ids
+group by all order by rows desc, source, table_name, likely_cause
+"""
 
 
 @dataclass(frozen=True)
@@ -53,6 +68,12 @@ class Status:
     runs: list[dict[str, Any]]
     last_failure: dict[str, Any] | None
     warnings: list[dict[str, Any]]
+    files: list[dict[str, Any]]
+    """What became of the rows that were read, by source and table."""
+    unread: list[str]
+    roster: list[dict[str, Any]]
+    """What became of the enrolments on the newest night."""
+    unmatched: list[dict[str, Any]]
 
     @property
     def stale(self) -> bool:
@@ -73,4 +94,8 @@ def status(settings: Settings, expected: date) -> Status:
         runs=read(RUNS),
         last_failure=next(iter(read(LAST_FAILURE)), None),
         warnings=read(WARNINGS),
+        files=read(FILES),
+        unread=[row["source_file"] for row in read(UNREAD)],
+        roster=read(ROSTER),
+        unmatched=read(UNMATCHED),
     )

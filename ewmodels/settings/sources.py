@@ -118,6 +118,11 @@ class TablesSettings(DatabaseSettings):
         description='How to read a date such as 21068: as a "spreadsheet" counts days, or as Colleague does ("pick").',
     )
     rolling: bool = Field(False, description=ROLLING)
+    rosters: Literal["whole", "changes"] | None = Field(
+        None,
+        description='Whether each day\'s files of `enrollments` list the "whole" class of every course that they name, '
+        'so that a student who is missing has left, or only "changes". Unset, such a student is left unscored.',
+    )
 
 
 class LmsSettings(SourceSettings):

@@ -10,7 +10,7 @@ from ewmodels.ingest.tables import SOURCE_FILES
 from ewmodels.runtime import session
 from ewmodels.runtime.frames import materialize
 from ewmodels.warehouse.access import open_warehouse
-from tests.ingest.warehouses import contents, data_files
+from tests.ingest.warehouses import contents, data_files, miscounted_files
 from tests.sites import SiteFolder
 
 pytestmark = pytest.mark.slow
@@ -80,7 +80,7 @@ def test_repeats_late_events_a_second_delivery_and_overlapping_ids_each_count_ri
 
 def test_only_new_files_are_read_and_only_their_days_rewritten(nights):
     _, _, second, written, _ = nights
-    assert second.out == "Loaded 4 enrollments, 3 events.\n"
+    assert second.out.startswith("Loaded 3 enrollments, 3 events. Duplicates: 2; rows left out by a rule: 1;")
     assert {path.parent.name for path in written if "activity_windows" in path.parts} == {
         "day=2025-09-01",
         "day=2025-09-03",
@@ -91,6 +91,10 @@ def test_a_corrected_file_replaces_its_rows_and_uncovers_those_it_stood_in_for(n
     site = nights[0]
     assert views(site) == {"a 1": 3, "late 1": 1, "a 2": 1, "b 2": 2, "a 3": 3, "b 4": 19}
     assert site.sql("select student_id from enrollments where dropped_at is not null") == [{"student_id": "b"}]
+
+
+def test_each_files_counts_follow_what_later_files_do_to_its_rows(nights):
+    assert miscounted_files(nights[0]) == []
 
 
 def test_a_bad_row_is_set_aside_and_counted(nights):
@@ -243,7 +247,7 @@ def test_ingest_names_each_file_that_it_does_not_read_and_the_shape_of_a_value_t
     site.write("marks.csv", "student_id\n")
     site.write("events.csv", f"{HEADER}a,c,Week 36 day 5,\n")
     err = site.init("timezone=UTC").attempt("ingest").err
-    assert "no format that can be read: students.xls" in err and "are not read: marks.csv" in err
+    assert "are not read: students.xls. The format is not" in err and "are not read: marks.csv" in err
     assert "`occurred_at` looks like AAAA 99 AAA 9" in err and "Week" not in err
 
 

@@ -3,7 +3,12 @@ from datetime import UTC, datetime
 import pyarrow as pa
 
 from ewmodels.academic.tables import COURSES, SUBMISSIONS
-from ewmodels.ingest.records.latest import latest_submissions, latest_versions
+from ewmodels.ingest.records.latest import latest_versions, ranked_submissions, winners
+
+
+def latest_submissions(new, stored):
+    settled, ranked = ranked_submissions(new, stored, lambda held: held)
+    return settled.unionByName(winners(ranked))
 
 
 def on(day):
@@ -23,7 +28,7 @@ def test_a_submission_keeps_its_first_time_and_score_and_a_replaced_row_never_st
     schema = SUBMISSIONS.arrow_schema().append(pa.field("replaced", pa.bool_()))
     rows = spark.createDataFrame(pa.Table.from_pylist(rows, schema))
     fresh = rows.where("delivered = '2'").drop("replaced")
-    found = latest_submissions(fresh, rows.where("delivered = '1'"), lambda held: held).toArrow()
+    found = latest_submissions(fresh, rows.where("delivered = '1'")).toArrow()
     names = ["student_id", "submitted_at", "score", "first_score", "first_posted_at"]
     assert sorted(tuple(row.values()) for row in found.select(names).to_pylist()) == [
         ("again", on(1), 9.0, 4.0, on(2)),
@@ -38,7 +43,7 @@ def test_a_key_given_twice_is_kept_once_even_where_the_file_is_as_long_as_before
         return spark.createDataFrame(pa.Table.from_pylist(listed, SUBMISSIONS.arrow_schema()))
 
     stored = rows("x", "y").selectExpr("*", "true as replaced")
-    assert [row.student_id for row in latest_submissions(rows("x", "x"), stored, lambda held: held).collect()] == ["x"]
+    assert [row.student_id for row in latest_submissions(rows("x", "x"), stored).collect()] == ["x"]
 
 
 def test_only_the_newest_files_own_rows_can_conflict(spark):

@@ -18,3 +18,13 @@ def data_files(site):
     """Every file of rows, but for the record of runs."""
     paths = site.settings.warehouse.path.rglob("*.parquet")
     return {path for path in paths if not {"runs", "data_quality"} & set(path.parts)}
+
+
+def miscounted_files(site, tables=("terms", "courses", "enrollments", "assignments", "submissions", "events")):
+    """The files whose counts in `file_counts` do not add up, or are not those of the stored rows."""
+    stored = " union all ".join(f"select source_file, '{name}' as table_name from {name}" for name in tables)
+    return site.sql(f"""
+        select * from (from file_counts where table_name in {tuple(tables)})
+        full join (select *, count(*) as stored from ({stored}) group by all) using (source_file, table_name)
+        where loaded is distinct from coalesce(stored, 0) or least(loaded, duplicates, left_out) < 0
+           or rows_read != loaded + duplicates + left_out + quarantined""")

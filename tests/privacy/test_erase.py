@@ -57,8 +57,9 @@ def test_spark_recognises_an_erased_id_whole_and_nothing_like_it(spark):
     ]
     others = [("47110", None, '{"score":"14711"}'), ("99", "4711", None), (None, None, None)]
     frame = spark.createDataFrame(named + others, "student_id string, lms_user string, record string")
-    assert [tuple(row) for row in ErasedStudents(erased.key, records).keep_out(frame).collect()] == others
-    assert erased.keep_out(frame) is frame
+    kept = frame.where(f"NOT {ErasedStudents(erased.key, records).named_in(frame.columns)}")
+    assert [tuple(row) for row in kept.collect()] == others
+    assert erased.named_in(frame.columns) is None
 
 
 @pytest.mark.slow
@@ -140,4 +141,5 @@ def test_an_interrupted_erasure_resumes_and_leaves_the_id_in_no_file(spark, tmp_
     key.rename(site.folder / "ew.key")
     site.ew("ingest")
     assert site.value(f"select count(*) from enrollments where student_id = '{BEN}' and course_id = 'ART-F'") == 1
+    assert site.pairs("select rows_read, left_out from file_counts where table_name = 'enrollments'") == [(3, 2)]
     assert holding(site, ANN) == []

@@ -16,6 +16,7 @@ def guard(*counts, accept=False):
     ("counts", "named"),
     [
         ([(1000, 949)], "from 1,000 rows to 949 on day 0"),
+        ([(100, 110, 20)], "from 100 rows to 110 on day 0, with 20 of the stored rows gone"),
         ([(2, 0)], "from 2 rows to 0 on day 0"),
         ([(100, 5000), (100, 50)], "from 100 rows to 50 on day 1"),
         ([(10, 6)] * 3, "from 30 rows to 18 in all"),

@@ -8,12 +8,16 @@ from typing import Any
 from ewmodels.errors import UserError
 from ewmodels.text import printable, table
 
+MOST_LISTED = 20
+
 
 @dataclass
 class Findings:
     sections: list[str] = field(default_factory=list)
     blocking: list[str] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)
+    never_scored: int = 0
+    """The enrolments in courses that are at fault."""
 
     def show(self, title: str, names: Sequence[str], rows: Sequence[Sequence[Any]], after: Sequence[str] = ()) -> None:
         lines = [*(table(names, rows).splitlines() if rows else []), *map(printable, after)]
@@ -37,5 +41,9 @@ class Findings:
             for title, items in (("Worth a look", self.advice), ("To fix", self.blocking))
             if items
         ]
-        verdict = "Fix these, then run `ew check` again." if self.blocking else "Ready. Next: ew ingest"
+        verdict = "Ready. Next: ew ingest"
+        if self.blocking:
+            verdict = "Fix these, then run `ew check` again."
+        elif self.never_scored:
+            verdict = f"{self.never_scored:,} enrolments need their courses corrected. For the others, next: ew ingest"
         return "\n\n".join([*self.sections, *lists, verdict])

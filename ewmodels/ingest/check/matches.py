@@ -2,17 +2,19 @@
 
 from dataclasses import dataclass
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.roster import with_course
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, GRADES, STUDENTS, SUBMISSIONS, TERMS
-from ewmodels.ingest.check.findings import Findings
+from ewmodels.ingest import unmatched
+from ewmodels.ingest.check.findings import MOST_LISTED, Findings
+from ewmodels.ingest.events.identities import Identities
+from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.records.pending import PendingTables
 from ewmodels.runtime.frames import stack
 
 GOOD_MATCH = 0.9
-MOST_LISTED = 20
 ENROLLMENT = ["student_id", "course_id"]
 
 
@@ -27,74 +29,6 @@ class Link:
     """Whether nothing can be scored when no row matches."""
 
 
-def show_terms(pending: PendingTables, events: DataFrame, findings: Findings) -> None:
-    courses = pending.now(COURSES).select("course_id", "term_id")
-    ended = F.coalesce("outcome", F.col("final_score").cast("string"))
-    taken = (
-        pending.now(ENROLLMENTS)
-        .join(courses, "course_id")
-        .groupBy("term_id")
-        .agg(
-            F.count_distinct("course_id").alias("courses"),
-            F.count("*").alias("enrollments"),
-            F.count("dropped_at").alias("dropped"),
-            F.count(ended).alias("with a result"),
-        )
-    )
-    graded = (
-        pending.now(GRADES)
-        .groupBy("term_id")
-        .agg(F.count("*").alias("registrations"), F.count("grade").alias("graded"))
-    )
-    days = sorted(row.day for row in events.select("day").distinct().collect())
-    terms = (
-        pending.now(TERMS)
-        .select("term_id", "start_date", "end_date")
-        .join(taken, "term_id", "left")
-        .join(graded, "term_id", "left")
-    )
-    rows = sorted(terms.collect(), key=lambda term: (term.start_date, term.term_id))
-    logged = [sum(term.start_date <= day <= term.end_date for day in days) for term in rows]
-    findings.show(
-        "Terms",
-        ["term", "start", "end", *terms.columns[3:], "days of logs"],
-        [(*term, n) for term, n in zip(rows, logged, strict=True)],
-    )
-    if unlogged := [term.term_id for term, n in zip(rows, logged, strict=True) if term.enrollments and not n]:
-        findings.advice.append(
-            f"There are no logs for {', '.join(unlogged)}. Activity there counts as unknown, not as none."
-        )
-    today = pending.intake.settings.today()
-    if any(term.enrollments for term in rows) and not any(term.start_date <= today <= term.end_date for term in rows):
-        findings.advice.append(f"No term includes today ({today}), so `ew run` needs --as-of.")
-    if not any(term.graded for term in rows):
-        findings.advice.append("There are no transcripts (`grades`), so there will be no grade forecasts.")
-    if any(term.enrollments for term in rows) and not any(term.graded or term["with a result"] for term in rows):
-        findings.advice.append("No enrolment has a result, so no model can be trained, and a plain rule will score.")
-
-
-def show_left_out(pending: PendingTables, findings: Findings) -> None:
-    for name, (_, reconciled) in pending.gradebooks.items():
-        courses = (
-            reconciled.courses.select("course_id", "title", "term_id", "left_out")
-            .orderBy("left_out", "course_id")
-            .collect()
-        )
-        out = [course for course in courses if course.left_out]
-        more = [f"and {len(out) - MOST_LISTED:,} more"] * (len(out) > MOST_LISTED)
-        findings.show(
-            f"Courses of {name} that are left out", ["course", "title", "term", "why"], out[:MOST_LISTED], more
-        )
-        fix = (
-            f"To score one, give its term dates, list it in a `crosswalk`, or set `sources.{name}.section_pattern` "
-            f"or `sources.{name}.keep_undated`."
-        )
-        if len(out) == len(courses):
-            findings.blocking.append(f"{name} has no course with students that can be scored. {fix}")
-        elif undated := sum(course.left_out == "no dated term" for course in out):
-            findings.advice.append(f"Courses of {name} with no dated term are taken for sandboxes ({undated:,}). {fix}")
-
-
 def show_matches(pending: PendingTables, events: DataFrame, findings: Findings) -> None:
     links = _links(pending, events)
     counts = {row.label: row for row in stack([_count(link) for link in links]).collect()}
@@ -107,10 +41,30 @@ def show_matches(pending: PendingTables, events: DataFrame, findings: Findings) 
         if count.exact < GOOD_MATCH * count.rows:
             fix = link.fix
             if count.loose > count.exact:
-                fix = f"{count.loose - count.exact:,} more differ only in leading zeros or case: export ids as text."
+                fix = f"{count.loose - count.exact:,} more differ only in leading zeros, case or punctuation."
             verdict = findings.blocking if link.essential and not count.exact else findings.advice
             verdict.append(f"{link.label}: only {count.exact:,} of {count.rows:,}. {fix}")
     findings.show("Ids", ["what", "matching", "of", "share"], rows)
+
+
+def show_unmatched(
+    pending: PendingTables, events: DataFrame, identities: Identities | None, findings: Findings
+) -> None:
+    settings = pending.intake.settings
+    parts = [unmatched.from_submissions(pending.now(SUBMISSIONS), pending.now(ASSIGNMENTS), settings.zone)]
+    if identities:
+        parts.append(
+            unmatched.from_held(identities.with_students(events.where("match = 'none'")), identities.rows, settings)
+        )
+        events = events.where("match = 'enrolled'")
+    parts.append(unmatched.from_events(events, F.coalesce("count", F.lit(1)), source_name()))
+    counts = unmatched.Unmatched(stack(parts), pending.now(ENROLLMENTS), pending.now(COURSES)).counts()
+    names = ["source", "table_name", "course_id", "ids", "rows", "likely_cause"]
+    more = [f"and {len(counts) - MOST_LISTED:,} more"] * (len(counts) > MOST_LISTED)
+    findings.show(
+        "Rows that match no enrolment", names, [[row[n] for n in names] for row in counts[:MOST_LISTED]], more
+    )
+    findings.advice += unmatched.look_alike_sentences(counts)
 
 
 def _links(pending: PendingTables, events: DataFrame) -> list[Link]:
@@ -120,9 +74,9 @@ def _links(pending: PendingTables, events: DataFrame) -> list[Link]:
         pending.now(ASSIGNMENTS).select("assignment_id", "course_id"), "assignment_id", "left"
     )
     same_ids = "Export both with the same ids."
-    active = (events.where("match != 'staff' and kind != 'void'") if "match" in events.columns else events).groupBy(
-        *ENROLLMENT
-    )
+    active = (
+        events.where("match in ('enrolled', 'none') and not kind <=> 'void'") if "match" in events.columns else events
+    ).groupBy(*ENROLLMENT)
     events_fix = same_ids
     if "match" in events.columns:
         events_fix = (
@@ -181,10 +135,7 @@ def _links(pending: PendingTables, events: DataFrame) -> list[Link]:
 def _count(link: Link) -> DataFrame:
     """Count the rows that match, both exactly as ingest does, and as if a spreadsheet had not changed the ids."""
 
-    def loose(name: str) -> Column:
-        return F.regexp_replace(F.lower(name), r"^0+|\.0$", "")
-
-    key, loose_key = F.struct(*link.on), F.concat_ws("\t", *map(loose, link.on))
+    key, loose_key = F.struct(*link.on), F.concat_ws("\t", *map(unmatched.loosely, link.on))
     spellings = link.to.groupBy(loose_key.alias("loose")).agg(F.collect_set(key).alias("spellings"))
     times = F.col("times") if "times" in link.rows.columns else F.lit(1)
     return (

@@ -10,14 +10,16 @@ from pyspark.sql import functions as F
 from ewmodels.academic.clock import local_day
 from ewmodels.academic.tables import EVENTS
 from ewmodels.ingest.events.coverage import covered_days
-from ewmodels.ingest.events.days import enter_days, shared_days
+from ewmodels.ingest.events.days import enter_days
 from ewmodels.ingest.events.identities import Identities
-from ewmodels.ingest.events.repeats import source_name, without_repeats
+from ewmodels.ingest.events.repeats import source_name
+from ewmodels.ingest.events.sifting import count_sifted, sifted
 from ewmodels.ingest.events.stored import purged_before
 from ewmodels.ingest.events.windows import activity_windows, with_day_views
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.records.placeholders import believable
 from ewmodels.ingest.screen import with_problems
 from ewmodels.ingest.sources.daily import by_day, of_days
 from ewmodels.ingest.sources.kinds import need_timezone
@@ -29,6 +31,7 @@ from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
 from ewmodels.runtime.frames import cache, materialize, stack
 from ewmodels.warehouse.store import conform
 
+FALSE_TIME = "`occurred_at` is years away from every term"
 SHRINK_ADVICE = (
     "Nothing was loaded. If a log is cut short, export it again. If each export is saved over the last and holds only "
     "recent days, set `rolling = true` for its source."
@@ -51,12 +54,13 @@ def changed_messages(pending: PendingTables) -> list[Delivery]:
     return deliveries
 
 
-def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFrame, list[Row]]:
+def screened_events(intake: Intake, deliveries: list[Delivery], terms: DataFrame) -> tuple[DataFrame, list[Row]]:
     """Return the usable events, and their counts by file and day."""
     need_timezone(intake.settings)
-    parts = []
+    parts, (span,) = [], terms.agg(F.min("start_date"), F.max("end_date")).collect()
+    false = ~believable(F.col("occurred_at"), *(F.lit(day).cast("date") for day in span))
     for delivery in deliveries:
-        rows = intake.without_erased(with_problems(delivery.rows, EVENTS))
+        rows = intake.noting_erased(with_problems(delivery.rows, EVENTS, {FALSE_TIME: false}))
         rows = rows.withColumn("day", local_day("occurred_at", intake.settings.zone))
         # Plain Parquet is read again faster than it is cached.
         as_stored = "lms_user" not in delivery.rows.columns and all(
@@ -71,9 +75,9 @@ def screened_events(intake: Intake, deliveries: list[Delivery]) -> tuple[DataFra
         F.col("kind").eqNullSafe("void").alias("void"),
         first=F.min(F.unix_micros("occurred_at")),
     )
-    tallies = [tally for (_, table), tally in intake.screen.tallies.items() if table == EVENTS.name]
+    tallies = [tally for (_, table), tally in intake.screen.tallies.fresh.items() if table == EVENTS.name]
     # With nothing to drop, later passes need not work out each row's problem again.
-    if any(tally.problems or tally.notes for tally in tallies):
+    if any(tally.quarantined or tally.left_out for tally in tallies):
         rows = rows.where("problem is null and note is null")
     return rows.select(*EVENTS.names), counts
 
@@ -82,61 +86,48 @@ def rebuild_days(
     run: Run, intake: Intake, new: DataFrame, counts: list[Row], identities: Identities | None
 ) -> WritePlan:
     """Check the touched days' events and windows, and return the writes that store them."""
-    warehouse, overlap = run.warehouse, run.settings.ingest.overlap
+    warehouse = run.warehouse
     scope = enter_days(intake, counts)
     days, kept = scope.days | (identities.days if identities else set()), scope.stands
-    voids = None
-    if any(source.kind == "xapi" for source in run.settings.sources.values()):
-        voids = stack([intake.stored(HELD_EVENTS).where(kept), new]).where("kind = 'void'").select("event_id")
-        if any(count.void for count in counts):
-            cancelled = intake.stored(EVENTS).join(new.where("kind = 'void'"), "event_id", "left_semi")
-            days |= {row.day for row in cancelled.select("day").distinct().collect()}
+    if any(count.void for count in counts):
+        cancelled = intake.stored(EVENTS).join(new.where("kind = 'void'"), "event_id", "left_semi")
+        days |= {row.day for row in cancelled.select("day").distinct().collect()}
     if (purged := purged_before(warehouse)) and (closed := {day for day in days if day < purged}):
         run.warn(f"Events before {purged} are past `retention.event_days`, so {len(closed):,} days were skipped.")
         days, new = days - closed, new.where(F.col("day") >= purged)
+        for count in (count for count in counts if count.day in closed):
+            intake.screen.tallies.of(count.source_file, EVENTS.name).add(count.rows, "past `retention.event_days`")
     if not days:
         return WritePlan()
 
     touched = F.col("day").isin(sorted(days))
     stored = [intake.stored(table).where(touched & kept) for table in (EVENTS, HELD_EVENTS)[: 2 if identities else 1]]
-    events = conform(stack([new, *stored]), EVENTS)
-    shared = shared_days(intake, events, counts)
-    merge = F.col("day").isin(shared) if shared and overlap == "merge" else None
-    deduplicated = bool(identities) or merge is not None or any(count.identified for count in counts)
-    if deduplicated:
-        events = without_repeats(events, merge)
-    if voids is not None:
-        events = events.join(
-            voids.selectExpr("event_id as voided"),
-            (F.col("event_id") == F.col("voided")) & (F.col("kind") != "void"),
-            "left_anti",
-        )
+    given = conform(stack([new, *stored]), EVENTS)
+    if (events := sifted(intake, given, counts, identities, kept)) is not given:
+        count_sifted(intake.screen.tallies, [count for count in counts if count.day in days], stored, events)
+    # Files that each hold a day or two are already laid out as the table is, and need no shuffle.
+    laid_out = events is given and len(counts) <= 3 * len({count.source_file for count in counts})
 
     before: list[Write] = []
     after: list[Write] = []
+    staying = events
     if identities:
-        events = materialize(identities.resolve(events))
         held = identities.with_students(events.where("match = 'none'"))
-        staying = events.where("match != 'staff'")
+        staying = events.where("match in ('enrolled', 'none')")
         events = events.where("match = 'enrolled'")
         after.append(partial(warehouse.overwrite, HELD_EVENTS, held, touched))
         if identities.lost_some:
             # An event that changes tables is in both for a moment, never in neither.
             before.append(partial(warehouse.append, HELD_EVENTS, held))
-    elif deduplicated:
-        events = materialize(events)
     if at_stake := sorted(scope.replaced & days):
         was = stack([intake.stored(EVENTS), intake.stored(HELD_EVENTS)])
         was = identities.resolve(was).where("match != 'staff'") if identities else was
-        sizes = _day_sizes(was, staying if identities else events, at_stake)
+        sizes = _day_sizes(was, staying, at_stake)
         guard_against_shrinking(run, sizes, "ew ingest", SHRINK_ADVICE)
     run.check(events, EVENTS)
     windows = materialize(with_day_views(activity_windows(events, run.settings.zone)))
     run.check(windows, ACTIVITY_WINDOWS)
     coverage = _coverage(run, intake, events, windows, days)
-
-    # Files that each hold a day or two are already laid out as the table is, and need no shuffle.
-    laid_out = not deduplicated and len(counts) <= 3 * len({count.source_file for count in counts})
 
     main: list[Write] = [
         partial(warehouse.overwrite, EVENTS, events, touched, laid_out=laid_out),

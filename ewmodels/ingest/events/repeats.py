@@ -4,6 +4,8 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 SUSPECT_SHARE, SUSPECT_ROWS = 0.1, 2
+SLOT_MARK = "app"
+"""The start of an id that a reader gives to several requests, at different times, so that they count as one."""
 
 
 def source_name() -> Column:
@@ -13,13 +15,19 @@ def source_name() -> Column:
 def without_repeats(events: DataFrame, merge: Column | None = None) -> DataFrame:
     """Drop the extra copies of events that were delivered more than once.
 
-    A source's event id counts once a day, at its earliest time, whatever order the files came in. Identical events with
-    no id are real repeats. Where `merge` is true, only the file with most of them counts.
+    A copy has the same source and id, and says the same to the second. Identical events with no id are real repeats.
+    Where `merge` is true, only the file with most of them counts.
     """
-    identity = F.when(
-        F.col("event_id").isNotNull(), F.concat_ws("/", source_name(), F.col("kind").eqNullSafe("void"), "event_id")
-    )
     known = F.col("event_id").isNotNull()
+    one_slot = F.col("lms_user").isNotNull() & F.col("event_id").startswith(f"{SLOT_MARK}-")
+    says = F.xxhash64(
+        F.coalesce("lms_user", "student_id"),
+        F.coalesce("lms_course", "course_id"),
+        F.when(~one_slot, F.unix_seconds("occurred_at")),
+        F.coalesce("kind", F.lit("view")),
+        F.coalesce("count", F.lit(1)),
+    )
+    identity = F.when(known, F.concat_ws("/", source_name(), "event_id", says))
     copies = F.lit(1)
     if merge is not None:
         known |= merge

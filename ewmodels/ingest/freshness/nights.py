@@ -22,6 +22,7 @@ from ewmodels.ingest.freshness.shortfalls import (
     share_of_roster_lost,
     silent_days,
     views_missing,
+    volume_ratio,
 )
 from ewmodels.ingest.tables import ACTIVITY_WINDOWS
 from ewmodels.quality.validate import CheckResult
@@ -93,7 +94,8 @@ def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: C
                 "hand_ins_missing": sum(owed[day] for day in without_hand_ins[night]),
             }
         lost = share_of_roster_lost(roster.current, roster.leavers, night, published.get(night))
-        rows.append({"as_of": night, **row, "roster_lost": round(lost, 2)})
+        ratio = 1.0 if night - DAY in settled else volume_ratio(site, roster.current, night - DAY)
+        rows.append({"as_of": night, **row, "roster_lost": round(lost, 2), "volume_ratio": round(ratio, 2)})
     return rows
 
 

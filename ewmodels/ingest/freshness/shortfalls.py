@@ -10,7 +10,7 @@ from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 from statistics import median
 
-from ewmodels.ingest.events.coverage import USUAL_DAYS
+from ewmodels.ingest.events.coverage import SMALLEST_JUDGED, USUAL_DAYS
 
 DAY = timedelta(1)
 SMALLEST_ROSTER = 20
@@ -46,6 +46,13 @@ def views_missing(views: Mapping[date, int], roster: Counter[date], night: date,
         return median(alike) if alike else min(rates.values(), default=0)
 
     return round(sum(usual_rate(day.weekday()) * roster[day] for day in silent))
+
+
+def volume_ratio(views: Mapping[date, int], roster: Counter[date], day: date) -> float:
+    """Return the day's views for each enrolment over the usual for its weekday, or 1 if there is too little to say."""
+    alike = [other for weeks in range(1, 5) if roster[other := day - 7 * weeks * DAY] and other in views]
+    usual = median(views[other] / roster[other] for other in alike) * roster[day] if alike else 0
+    return views[day] / usual if day in views and usual >= SMALLEST_JUDGED else 1.0
 
 
 def share_of_day_missing(active: Mapping[date, Counter[int]], day: date) -> float:

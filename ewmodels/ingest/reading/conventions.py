@@ -13,8 +13,16 @@ TIMES = ("date", "timestamp", "deadline")
 NUMBERS = ("double", "int", "grade")
 NOTHING = ("", "NULL", "\\N")
 """The texts that stand for an empty value in any column."""
-NO_VALUE = (*NOTHING, "NA", "N/A", "#N/A", "NAN", "NAT", "NONE", "-", "--", "?", "0000-00-00", "0000-00-00 00:00:00")
-"""The texts that stand for an empty value in a column of dates, numbers or flags."""
+NO_NAME = ("N/A", "#N/A", "NAN", "-", "--", "?", ".", "(NULL)", "<NULL>", "[NULL]", "<NA>", "(BLANK)")
+"""The texts that stand for an empty value in an optional column of ids or choices."""
+NO_VALUE = (*NOTHING, *NO_NAME, "NA", "NAT", "NONE", "NIL", "TBA", "TBD", "UNKNOWN")
+"""The texts that stand for an empty value in a column of numbers or flags."""
+NO_DATE = (
+    *NO_VALUE,
+    *("0", "0.0", "-1", "//", "/ /", "00000000", "99999999", "00/00/0000", "00/00/00", "99/99/9999", "9999-99-99"),
+    *(f"0000-00-00{time}" for time in ("", " 00:00", " 00:00:00", "T00:00:00", "T00:00:00Z")),
+    *("INFINITY", "-INFINITY"),
+)
 
 ZONE = r" ?(?:Z|UTC|GMT|[+-]\d\d(?::?\d\d)?)"
 ISO_TIME = rf"(?:[+-]\d{{0,2}})?\d{{4}}-\d\d?-\d\d?(?:[T ]\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?:{ZONE})?)?"
@@ -55,7 +63,7 @@ class Evidence:
     def add(self, name: str, texts: Sequence[str | bytes | None] | pa.Array) -> None:
         kind = self._types[name]
         values = pc.utf8_upper(pc.utf8_trim_whitespace(pc.unique(pa.array(texts, pa.string())).drop_null()))
-        values = values.filter(pc.invert(pc.is_in(values, pa.array(NO_VALUE))))
+        values = values.filter(pc.invert(pc.is_in(values, pa.array(NO_DATE if kind in TIMES else NO_VALUE))))
         self._seen.add(name)
         usual = ISO_TIME if kind in TIMES else FLOAT_ID if kind == "id" else PLAIN_NUMBER
         if len(irregular := values.filter(pc.invert(_matches(values, usual)))):

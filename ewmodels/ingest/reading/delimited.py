@@ -5,17 +5,22 @@ Spark's own parser never fails: after a quote that is not closed, it takes the r
 
 import csv
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import batched, chain, islice
 from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.conventions import Evidence
 from ewmodels.ingest.reading.fields import TITLE_ROWS, Field, find_header, locate
 from ewmodels.ingest.reading.layout import Layout
 from ewmodels.ingest.reading.limits import MOST_LINE_BYTES, megabytes
+from ewmodels.ingest.reading.parsing import BLANKS
 from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.settings.sources import SourceSettings
 
@@ -45,12 +50,18 @@ def delimited_layout(
         found = locate(fields, names, file.path, fix)
         evidence, last = Evidence(fields), ""
         rule = next(filter(DECORATION.fullmatch, map(_joined, first[header + 1 : header + 2])), "")
+        # A row is counted by its first wanted cell, unless a title or the header has the same text there.
+        lead = names.index(next(iter(found.values()), names[0]))
+        not_data, least_rows = [row[lead].strip(BLANKS + '"') for row in first[: header + 1] if len(row) > lead], 0
         for batch in batched(chain(first[header + 1 + bool(rule) :], rows), ROWS_AT_ONCE, strict=False):
+            least_rows += _count_data([row[lead] for row in batch if len(row) > lead], not_data)
             last = next(filter(None, map(_joined, reversed(batch))), last)
             for name, column in found.items():
                 if evidence.wants(name):
                     n = names.index(column)
                     evidence.add(name, [row[n] for row in batch if len(row) > max(n, 1)])
+    if parser.ends_within_a_row(len(names)) and not DECORATION.fullmatch(last):
+        raise file.cut_short()
     decorations = (*map(_joined, first[:header]), rule, last * bool(DECORATION.fullmatch(last)))
     return Layout(
         "escaped" if escaped else "text",
@@ -60,7 +71,16 @@ def delimited_layout(
         delimiter,
         tuple(filter(None, decorations)),
         ("\r" if top[0].endswith("\r") else "\n") if parser.spans_lines or source.encoding != "utf-8" else None,
+        least_rows=least_rows,
     )
+
+
+def _count_data(cells: list[str], not_data: list[str]) -> int:
+    texts = pc.utf8_trim(pa.array(cells, pa.string()), BLANKS + '"')
+    skipped = pc.or_(
+        pc.is_in(texts, pa.array(not_data)), pc.match_substring_regex(texts, f"^([-=+ ]*|{DECORATION.pattern})$")
+    )
+    return skipped.false_count
 
 
 @dataclass
@@ -69,6 +89,17 @@ class _StrictParser:
     delimiter: str
     escaped: bool
     spans_lines: bool = False
+    last_line: str = ""
+    last_widths: deque[int] = field(default_factory=lambda: deque(maxlen=FEW_LINES))
+
+    def ends_within_a_row(self, width: int) -> bool:
+        """Say whether the last line lacks both its ending and some cells, where the lines before it are whole."""
+        *before, last = self.last_widths
+        return (
+            not self.last_line.endswith(("\n", "\r"))
+            and bool(self.last_line.strip())
+            and last < width == min(before[1:], default=0)
+        )
 
     def rows(self, lines: Iterator[str]) -> Iterator[list[str]]:
         taken: list[str] = []
@@ -91,6 +122,8 @@ class _StrictParser:
                 self._refuse_swallowed_rows(row, line)
                 self.spans_lines = True
             line += len(taken)
+            self.last_line = taken[-1]
+            self.last_widths.append(len(row))
             taken.clear()
             yield row
 

@@ -82,6 +82,8 @@ class FileReader:
     scratch: Path
     fix: str
     """What to do about a missing column."""
+    least_rows: dict[str, int]
+    """Receives, for each file, the number of rows that the strict parser is sure of."""
     from_a_system: bool = False
     """Whether an LMS wrote the files. Its JSON names are then exact, and its TSV has escapes instead of quotes."""
     _layouts: dict[str, Layout | None] = field(default_factory=dict)
@@ -100,7 +102,7 @@ class FileReader:
         return self._layouts[file.name]
 
     def read(self, files: Sequence[SourceFile], fields: Sequence[Field], others: str | None = None) -> DataFrame:
-        """Read the fields that the files have, with `source_file`, `problem`, `note` and `record`.
+        """Read the fields that the files have, with `source_file` and the marks of a `Delivery`.
 
         `others` names a field that gathers all remaining columns as a JSON object.
         """
@@ -110,6 +112,7 @@ class FileReader:
             if file.format == "workbook":
                 frames.append(self._workbook(file, fields, others))
             elif layout := self.layout(file, fields):
+                self.least_rows[file.name] = layout.least_rows
                 layout = replace(layout, names=()) if layout.format == "json" and not others else layout
                 groups[layout, file.name.count("/")].append(file)
         for (layout, _), alike in groups.items():

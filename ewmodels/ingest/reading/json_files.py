@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import mmap
 import re
 from collections import defaultdict
 from collections.abc import Generator, Iterable, Iterator, Sequence
@@ -34,6 +35,7 @@ def as_json_lines(file: SourceFile, source: SourceSettings, scratch: Path) -> Pa
     """Return a file of UTF-8 JSON Lines with the same content. Its path ends as the source file's name does."""
     is_lines = _is_json_lines(file, source)
     if is_lines and source.encoding == "utf-8":
+        _refuse_cut_line(file)
         return file.local
     copy = scratch / "as-lines" / file.name
     if not copy.exists():
@@ -64,10 +66,12 @@ def json_layout(
     A name may first appear in the last record, so all are read, unless the source fixes its names exactly.
     """
     own_names = {plain_name(field.column): field.name for field in fields}
-    evidence, names, empty = Evidence(fields), set[str](), True
+    evidence, names, count = Evidence(fields), set[str](), 0
+    empty = True
     with closing(_records(file, lines, source)) as records:
         for batch in islice(batched(records, RECORDS_AT_ONCE, strict=False), 1 if exact_names else None):
-            empty, columns = False, defaultdict(list)
+            count, columns = count + sum(map(bool, batch)), defaultdict(list)
+            empty = False
             for record in batch:
                 for name, value in record.items():
                     columns[name].append(value if isinstance(value, str) else None)
@@ -83,7 +87,8 @@ def json_layout(
     for name in found.keys() - {own_names.get(plain_name(name)) for name in names}:
         if evidence.wants(name):
             evidence.add(name, [])
-    return Layout("json", tuple(sorted(names)), tuple(found.items()), evidence.conventions(source, by_hand=True))
+    conventions = evidence.conventions(source, by_hand=True)
+    return Layout("json", tuple(sorted(names)), tuple(found.items()), conventions, least_rows=count)
 
 
 def _is_json_lines(file: SourceFile, source: SourceSettings) -> bool:
@@ -92,6 +97,20 @@ def _is_json_lines(file: SourceFile, source: SourceSettings) -> bool:
         lines = (line.rstrip() for line in iter(partial(text.readline, MOST_LINE_BYTES), ""))
         first, second = islice(chain(filter(None, lines), ["", ""]), 2)
     return _is_whole(first) or (not first.lstrip().startswith("[") and second.startswith("{") and _is_whole(second))
+
+
+def _refuse_cut_line(file: SourceFile) -> None:
+    """Refuse JSON Lines whose last line has no ending and is not JSON. A gzip file has a checksum to show that."""
+    if file.gzipped or not file.size:
+        return
+    with file.local.open("rb") as opened, mmap.mmap(opened.fileno(), 0, access=mmap.ACCESS_READ) as content:
+        last = content[content.rfind(b"\n") + 1 :][:MOST_LINE_BYTES]
+    try:
+        list(_values(last.decode(errors="replace"), _DECODER))
+    except ValueError:
+        raise file.cut_short() from None
+    except RecursionError:
+        raise _too_deep(file) from None
 
 
 def _is_whole(line: str) -> bool:

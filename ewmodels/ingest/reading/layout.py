@@ -1,7 +1,7 @@
 """Describes how a file is laid out, which is all that Spark must be told to read it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pyarrow as pa
 import pyarrow.parquet
@@ -31,6 +31,8 @@ class Layout:
     line_end: str | None = None
     """Set only if a cell spans lines, in which case the file cannot be split between tasks."""
     schema: pa.Schema | None = None
+    least_rows: int = field(default=0, compare=False)
+    """The rows that the strict parser is sure of. Spark must find at least as many."""
 
 
 def parquet_layout(file: SourceFile, fields: Sequence[Field], source: SourceSettings, fix: str) -> Layout:
@@ -38,7 +40,7 @@ def parquet_layout(file: SourceFile, fields: Sequence[Field], source: SourceSett
     try:
         stored = pyarrow.parquet.ParquetFile(file.local)
         schema = stored.schema.to_arrow_schema().remove_metadata()
-        leaves = {leaf.name: leaf.type for field in schema for leaf in field.flatten()}
+        leaves = {leaf.name: leaf.type for column in schema for leaf in column.flatten()}
         found = locate(fields, list(leaves), file.path, fix)
         for name, column in found.items():
             if leaves[column] in TEXT_TYPES and evidence.wants(name):
@@ -49,4 +51,6 @@ def parquet_layout(file: SourceFile, fields: Sequence[Field], source: SourceSett
     except pa.ArrowInvalid, OSError:
         raise UserError(f"{file.path} is not a whole Parquet file. Export or copy it again.") from None
     conventions = evidence.conventions(source, by_hand=False)
-    return Layout("parquet", tuple(leaves), tuple(found.items()), conventions, schema=schema)
+    return Layout(
+        "parquet", tuple(leaves), tuple(found.items()), conventions, schema=schema, least_rows=stored.metadata.num_rows
+    )

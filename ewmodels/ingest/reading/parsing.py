@@ -10,7 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
-from ewmodels.ingest.reading.conventions import ISO_TIME, NO_VALUE, NOTHING, TIMES, ZONE, Conventions
+from ewmodels.ingest.reading.conventions import ISO_TIME, NO_DATE, NO_NAME, NO_VALUE, NOTHING, TIMES, ZONE, Conventions
 from ewmodels.ingest.reading.fields import Field
 
 FATAL = "Stop: "
@@ -40,7 +40,7 @@ NAMED = {
 class Parsed:
     value: Column
     problems: list[Column] = field(default_factory=list)
-    note: Column | None = None
+    implausible: Column | None = None
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,15 @@ class FieldParser:
     settings_key: str
 
     def typed(self, raw: DataFrame, fields: Sequence[Field]) -> DataFrame:
-        """Parse each field to its type, and add `note` and, for a bad row, `record`.
+        """Parse each field to its type, and add `placeholder` and, for a bad row, `note` and `record`.
 
-        `raw` has some of the fields as given, `source_file` and `problem`.
+        `raw` has some of the fields as given, `source_file` and `problem`. `placeholder` names the fields whose value
+        stood for "none". `note` has the shape of a value that could not be read.
         """
         types: Mapping[str, str] = dict(raw.dtypes)
         fields = [field for field in fields if field.name in types]
         texts = {f"{f.name} text": self._tidied(f, types[f.name]) for f in fields}
-        values, problems, notes = [], [F.col("problem")], [F.lit(None).cast("string")]
+        values, problems, emptied = [], [F.col("problem")], {}
         shapes = [F.lit(None).cast("string")]
         for wanted in fields:
             given = F.col(f"`{wanted.name} text`")
@@ -66,15 +67,19 @@ class FieldParser:
             problems += parsed.problems
             if wanted.type in NAMED:
                 shapes.append(F.when(given.isNotNull() & parsed.value.isNull(), _shape(wanted)))
-            notes += [] if parsed.note is None else [parsed.note]
             if wanted.required:
                 problems.append(F.when(given.isNull(), f"`{wanted.column}` is empty"))
+            elif wanted.type not in ("string", "grade"):
+                as_given = F.btrim(F.col(wanted.name).cast("string"), F.lit(BLANKS))
+                word = given.isNull() & ~F.upper(as_given).isin(*NOTHING)
+                emptied[wanted.name] = word if parsed.implausible is None else word | parsed.implausible
         problem = F.coalesce(*problems)
         return raw.withColumns(texts).select(
             *values,
             "source_file",
             problem.alias("problem"),
-            F.when(problem.isNull(), F.coalesce(*notes)).otherwise(F.coalesce(*shapes)).alias("note"),
+            F.when(problem.isNotNull(), F.coalesce(*shapes)).alias("note"),
+            names_where(emptied).alias("placeholder"),
             F.when(problem.isNotNull(), F.to_json(F.struct(*(f.name for f in fields)))).alias("record"),
         )
 
@@ -91,13 +96,16 @@ class FieldParser:
         )
         if wanted.type not in NAMED:
             text = F.when(~text.isin(*NOTHING, "null"), text)
+            if wanted.type in ("id", "choice") and not wanted.required:
+                # "none" is one of a submission's statuses.
+                text = F.when(~F.upper(text).isin(*NO_NAME, *["NONE"] * (wanted.name != "status")), text)
             if wanted.name in self.conventions.float_ids:
                 return F.regexp_replace(text, r"\.0$", "")
             if wanted.type == "id" and self.conventions.by_hand:
                 # Two ways to make a spreadsheet keep leading zeros.
                 return F.when(F.ascii(text).isin(ord("="), ord("'")), F.btrim(text, F.lit("=\"'"))).otherwise(text)
             return text
-        text = F.when(~F.upper(text).isin(*NO_VALUE), F.upper(text))
+        text = F.when(~F.upper(text).isin(*(NO_DATE if wanted.type in TIMES else NO_VALUE)), F.upper(text))
         if wanted.name in self.conventions.plain or wanted.type in ("bigint", "boolean"):
             return text
         return self._iso(text) if wanted.type in TIMES else self._digits(text, wanted.type == "int")
@@ -127,9 +135,7 @@ class FieldParser:
             plausible = parsed.value.between(EARLIEST, LATEST)
             if wanted.required:
                 parsed.problems.append(F.when(~plausible, f"{name} is not a plausible date"))
-            else:
-                parsed.note = F.when(~plausible, f"an implausible {name} was read as empty")
-            parsed.value = F.when(plausible, parsed.value)
+            parsed.value, parsed.implausible = F.when(plausible, parsed.value), ~plausible
         return parsed
 
     def _text(self, wanted: Field, given: Column, given_type: str) -> Parsed:
@@ -265,6 +271,12 @@ class FieldParser:
             f"{FATAL}{name} has numbers like 1{marks[:1]}234, which could be thousands or decimals; "
             f'set `{self.settings_key}.decimal` to "." or ","',
         )
+
+
+def names_where(conditions: Mapping[str, Column], *earlier: Column) -> Column:
+    """Return the names whose conditions hold, after any `earlier` ones and with spaces between, or null if none."""
+    names = F.concat_ws(" ", *earlier, *(F.when(condition, name) for name, condition in conditions.items()))
+    return F.when(names != "", names)
 
 
 def _zone_offsets(zone: str) -> dict[str, str]:

@@ -108,6 +108,12 @@ class SourceFile:
                 'such as "windows-1252" or "utf-16".'
             ) from None
 
+    def cut_short(self) -> UserError:
+        return UserError(
+            f"{self.path} ends in the middle of a row, so it seems to be cut short. Export it again, or if it is "
+            "whole, end its last line with a line break."
+        )
+
     def lines(self, source: SourceSettings) -> Generator[str]:
         with self.text(source) as text:
             for line in iter(partial(text.readline, MOST_LINE_BYTES), ""):

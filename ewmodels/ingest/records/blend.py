@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, GRADES, TERMS
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.records.latest import latest_versions
+from ewmodels.ingest.records.placeholders import Context
 from ewmodels.ingest.records.registrar import Reconciled, with_registrars_word, withdrawals
 from ewmodels.ingest.sources.lms import Gradebook
 from ewmodels.ingest.tables import LMS_IDENTITIES
@@ -72,10 +73,12 @@ def blended(
     enrolled, settings = from_lms(ENROLLMENTS), intake.settings
     codes = [code for code, meaning in settings.grades.known_codes().items() if meaning == "withdrawn"]
     left = withdrawals(official[GRADES], enrolled, courses, codes, settings.zone)
+    terms = materialize(official[TERMS].unionByName(from_lms(TERMS)))
     tables = {
-        TERMS: official[TERMS].unionByName(from_lms(TERMS)),
         ENROLLMENTS: with_registrars_word(enrolled, registered, knows_drops, left),
         ASSIGNMENTS: single(ASSIGNMENTS, [official[ASSIGNMENTS], lms_rows(intake, gradebooks, ASSIGNMENTS)]),
     }
-    computed = in_parallel(courses.sparkSession, materialize, tables.values())
-    return {COURSES: courses} | dict(zip(tables, computed, strict=True))
+    context = Context(terms, courses, tables[ASSIGNMENTS])
+    judged = [context.without_placeholders(rows, table) for table, rows in tables.items()]
+    computed = in_parallel(courses.sparkSession, materialize, judged)
+    return {TERMS: terms, COURSES: courses} | dict(zip(tables, computed, strict=True))

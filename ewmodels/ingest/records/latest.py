@@ -1,37 +1,49 @@
 """Reduces the versions of each key of an input table to one row."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
-from pyspark.sql import DataFrame, Window
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import ENROLLMENTS, SUBMISSIONS
+from ewmodels.ingest.tallies import DUPLICATE
 from ewmodels.warehouse.declaration import Table
 
 
-def latest_submissions(new: DataFrame, stored: DataFrame, materialize: Callable[[DataFrame], DataFrame]) -> DataFrame:
-    """Return the `latest_versions` of the new and stored submissions together.
+def ranked_submissions(
+    new: DataFrame, stored: DataFrame, materialize: Callable[[DataFrame], DataFrame]
+) -> tuple[DataFrame, DataFrame]:
+    """Return the stored submissions that stand as they are, and the `ranked_versions` of all the others.
 
     Millions of rows come again each night, so hashes find the assignments that need sorting.
     """
     facts = [name for name in SUBMISSIONS.names if name not in ("term_id", "source_file", "delivered")]
-    content = F.xxhash64(*(part for name in facts for part in (F.col(name).isNull(), F.col(name))))
+    content = _hashed(facts)
     rows = new.selectExpr("*", "false as replaced", "true as new").unionByName(stored.selectExpr("*", "false as new"))
     given, replaced = F.count_if("new"), F.count_if("replaced")
     given_again = (given == replaced) & (given + replaced == F.count("*")) & (F.bit_xor(content) == 0)
     verdicts = rows.groupBy("assignment_id").agg(((given == 0) | given_again).alias("settled"))
     contested = F.broadcast(materialize(verdicts.where("not settled").select("assignment_id")))
     settled = rows.where("not replaced").join(contested, "assignment_id", "left_anti")
-    ranked = materialize(latest_versions(rows.join(contested, "assignment_id", "left_semi"), SUBMISSIONS))
-    return settled.select(*SUBMISSIONS.names, F.lit(False).alias("conflicting")).unionByName(ranked)
+    ranked = materialize(ranked_versions(rows.join(contested, "assignment_id", "left_semi"), SUBMISSIONS))
+    return settled.select(*SUBMISSIONS.names, F.lit(False).alias("conflicting")), ranked
 
 
 def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
-    """Keep the version that was delivered last, marked `conflicting` if that file had differing rows for the key.
+    return winners(ranked_versions(rows, table))
 
-    Differing rows for a submission are its attempts, and no conflict.
 
-    A row marked `replaced` came from a file that has since changed. It is never kept, but still tells when work was
+def winners(ranked: DataFrame) -> DataFrame:
+    return ranked.where("note is null").drop("note", "placeholder")
+
+
+def ranked_versions(rows: DataFrame, table: Table) -> DataFrame:
+    """Add a `note` to each version but the one that was delivered last, saying why it gives way.
+
+    That one is marked `conflicting` if its file had differing rows for the key. Differing rows for a submission are
+    its attempts, and no conflict.
+
+    A row marked `replaced` came from a file that has since changed. It is not returned, but still tells when work was
     first handed in and scored.
     """
     rows = rows if table is SUBMISSIONS else rows.where("not replaced")
@@ -41,10 +53,16 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
         ENROLLMENTS: [F.col("dropped_at").desc_nulls_first()],
         SUBMISSIONS: [F.coalesce("posted_at", "submitted_at").desc_nulls_last(), F.col("score").desc_nulls_last()],
     }.get(table, [])
-    content = F.xxhash64(*(column.name for column in table.supplied))
+    content = _hashed(column.name for column in table.supplied)
     ordered = key.orderBy(F.col("replaced"), F.col("delivered").desc(), *within_a_file, content)
     whole = ordered.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
-    added = {"position": F.row_number().over(ordered), "conflicting": F.lit(False)}
+    note = (
+        F.when(F.row_number().over(ordered) == 1, None)
+        .when((content == F.first(content).over(whole)) | (content == F.lag(content).over(ordered)), DUPLICATE)
+        .when(F.col("delivered") != F.first("delivered").over(whole), "a later file has other values for its key")
+        .otherwise("another attempt counts" if table is SUBMISSIONS else "its file has other values for its key")
+    )
+    added = {"note": note, "conflicting": F.lit(False)}
     if table is not SUBMISSIONS:
         one_file = Window.partitionBy(*table.key, "delivered")
         added["conflicting"] = F.max(content).over(one_file) != F.min(content).over(one_file)
@@ -55,7 +73,7 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
         )
         added["first"] = F.min(F.when(first["at"].isNotNull() & first["score"].isNotNull(), first)).over(whole)
         added["first_submitted_at"] = F.min("submitted_at").over(whole)
-    rows = rows.withColumns(added).where((F.col("position") == 1) & ~F.col("replaced"))
+    rows = rows.withColumns(added).where("not replaced")
     if table is SUBMISSIONS:
         # A later attempt's score must not count from the first attempt's time.
         resubmitted = F.col("submitted_at") > F.col("first_submitted_at")
@@ -68,4 +86,9 @@ def latest_versions(rows: DataFrame, table: Table) -> DataFrame:
                 "first_posted_at": F.when(rescored, F.col("first.at")),
             }
         )
-    return rows.select(*table.names, "conflicting")
+    return rows.select(*table.names, "conflicting", "note", *{"placeholder"}.intersection(rows.columns))
+
+
+def _hashed(names: Iterable[str]) -> Column:
+    """Hash the columns. Spark's hash skips a null, so alone it would not tell in which column a value stands."""
+    return F.xxhash64(*(part for name in names for part in (F.col(name).isNull(), F.col(name))))

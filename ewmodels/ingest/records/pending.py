@@ -1,17 +1,20 @@
 """Builds the next contents of the input tables that have a key: all but `events`."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, STUDENTS, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.records.blend import Gradebooks, blended, lms_rows, with_leavers
-from ewmodels.ingest.records.latest import latest_versions
+from ewmodels.ingest.records.latest import ranked_versions, winners
+from ewmodels.ingest.records.placeholders import IMPOSSIBLE_SCORE, Context
 from ewmodels.ingest.records.registrar import Registrar, reconcile
+from ewmodels.ingest.records.rosters import with_unlisted
 from ewmodels.ingest.records.submissions import next_submissions
 from ewmodels.ingest.screen import MARKS, with_problems
 from ewmodels.ingest.sources.lms import Gradebook, scoped
@@ -25,6 +28,8 @@ from ewmodels.warehouse.stamps import Rewrite
 from ewmodels.warehouse.store import Warehouse, conform
 
 FROM_LMS = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS)
+LEVELS = ((TERMS, STUDENTS, CROSSWALK), (COURSES, GRADES), (ENROLLMENTS, ASSIGNMENTS))
+"""The order in which tables are built. Each level tells the terms by which the dates of the next are judged."""
 UNBLENDED = {COURSES: REGISTRAR_COURSES, ENROLLMENTS: REGISTRAR_ENROLLMENTS}
 
 
@@ -38,6 +43,9 @@ class PendingTables:
     unblended: dict[Table, DataFrame] = field(default_factory=dict)
     """The registrar's own rows, to be blended afresh even when their file has gone."""
     gradebooks: Gradebooks = field(default_factory=dict)
+    placeholders: Counter[tuple[str, str, str]] = field(default_factory=Counter)
+    """The values that their term or assignment showed to be false, by file, table and column."""
+    _marked: list[DataFrame] = field(default_factory=list)
 
     @property
     def spark(self) -> SparkSession:
@@ -53,7 +61,8 @@ class PendingTables:
         """
         intake = self.intake
         tables = list(dict.fromkeys(delivery.table for delivery in deliveries))
-        exports = {lms.name: lms.export(intake.present[lms.name]) for lms in intake.systems if with_gradebooks}
+        systems = intake.systems if with_gradebooks else []
+        exports = {lms.name: lms.export(intake.present[lms.name]) for lms in systems}
         raw = {
             ("", table.name): stack([with_problems(d.rows, table) for d in deliveries if d.table is table])
             for table in tables
@@ -62,10 +71,11 @@ class PendingTables:
         if not raw:
             return
         computed = dict(
-            zip(raw, in_parallel(self.spark, materialize, map(intake.without_erased, raw.values())), strict=True)
+            zip(raw, in_parallel(self.spark, materialize, map(intake.noting_erased, raw.values())), strict=True)
         )
-        intake.screen.count(stack([_marks(rows, *key) for key, rows in computed.items()]))
-        good = {key: rows.where("problem is null").drop(*MARKS) for key, rows in computed.items()}
+        logs = {(lms.name, lms.roster_log) for lms in systems}
+        intake.screen.count(stack([_marks(rows, *key) for key, rows in computed.items() if key not in logs]))
+        good = {key: rows.where("problem is null and note is null").drop(*MARKS) for key, rows in computed.items()}
 
         def delivered(table: Table) -> DataFrame:
             files = [file.name for delivery in deliveries if delivery.table is table for file in delivery.files]
@@ -74,25 +84,56 @@ class PendingTables:
             )
             return good["", table.name].withColumn("delivered", order[F.col("source_file")])
 
-        def newest(table: Table) -> DataFrame:
-            stored = self._unblended(table) if exports else intake.stored(table)
-            stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(intake.replaced)))
-            new = conform(delivered(table), table).withColumn("replaced", F.lit(False))
-            return materialize(latest_versions(new.unionByName(stored), table))
-
+        for level in LEVELS:
+            own = [table for table in level if table in tables]
+            ranked = in_parallel(self.spark, lambda table: self._ranked(delivered(table), table, bool(systems)), own)
+            self.tables |= {table: self._counted(rows, table) for table, rows in zip(own, ranked, strict=True)}
         handed_in = [delivered(SUBMISSIONS)] if SUBMISSIONS in tables else []
-        tables = [table for table in tables if table is not SUBMISSIONS]
-        self.tables = dict(zip(tables, in_parallel(self.spark, newest, tables), strict=True))
-        if exports:
-            books = {
-                lms.name: lms.gradebook({table: good[lms.name, table] for table in exports[lms.name]})
-                for lms in intake.systems
-            }
+        if systems:
+            books = {}
+            for lms in systems:
+                export = {table: good[lms.name, table] for table in exports[lms.name]}
+                books[lms.name] = lms.gradebook(export)
+                self._marked += lms.unused(export)
             self._add_gradebooks(books, any(_tells_of_drops(d) for d in deliveries if d.table is ENROLLMENTS))
             handed_in.append(materialize(lms_rows(intake, self.gradebooks, SUBMISSIONS)))
+        self._add_submissions(handed_in)
+
+    @property
+    def context(self) -> Context:
+        return Context(self.now(TERMS), self.now(COURSES), self.now(ASSIGNMENTS))
+
+    def _ranked(self, delivered: DataFrame, table: Table, beside_lms: bool) -> DataFrame:
+        intake = self.intake
+        stored = self._unblended(table) if beside_lms else intake.stored(table)
+        stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(intake.replaced)))
+        new = self.context.without_placeholders(conform(delivered, table), table).withColumn("replaced", F.lit(False))
+        ranked = materialize(ranked_versions(stack([new, stored]), table))
+        if table is ENROLLMENTS and sum(entry.part == table.name for entry in intake.ledger.after.values()) > 1:
+            return materialize(with_unlisted(ranked, intake.settings.sources, intake.settings.zone))
+        return ranked
+
+    def _counted(self, rows: DataFrame, table: Table) -> DataFrame:
+        """Return the rows that have no `note`, and keep the marks of all of them to be counted."""
+        marks = [
+            name if name in rows.columns else F.expr(f"string(null) as {name}") for name in ("note", "placeholder")
+        ]
+        self._marked.append(rows.select("source_file", F.lit(table.name).alias("table_name"), *marks))
+        return winners(rows) if "note" in rows.columns else rows.drop("placeholder")
+
+    def _add_submissions(self, handed_in: list[DataFrame]) -> None:
+        """Build `submissions`, which comes last, and then count every table's marks in one Spark action."""
+        intake = self.intake
+        judged = [self.context.without_placeholders(conform(rows, SUBMISSIONS), SUBMISSIONS) for rows in handed_in]
+        handed_in = [self._counted(rows, SUBMISSIONS) for rows in judged]
         if handed_in or (self.tables.keys() & {ASSIGNMENTS, COURSES} and not intake.stored(SUBMISSIONS).isEmpty()):
-            self.submissions = next_submissions(intake, handed_in, self.now(ASSIGNMENTS), self.now(COURSES))
+            counted = partial(self._counted, table=SUBMISSIONS)
+            self.submissions = next_submissions(intake, handed_in, self.context, counted)
             self.tables |= {SUBMISSIONS: self.submissions.rows} if self.submissions else {}
+        self.placeholders = intake.screen.tallies.add_marks(self._marked)
+        if any(key[1:] == (SUBMISSIONS.name, "score") for key in self.placeholders):
+            marks = {"table_name": F.lit(SUBMISSIONS.name), "problem": F.lit(IMPOSSIBLE_SCORE)}
+            intake.screen.set_aside += [rows.where("record is not null").withColumns(marks) for rows in judged]
 
     def writes(self, warehouse: Warehouse) -> list[Write]:
         whole = [partial(warehouse.overwrite, *pair) for pair in self.tables.items() if pair[0] is not SUBMISSIONS]
@@ -115,14 +156,15 @@ class PendingTables:
         registrar = Registrar(official[TERMS], official[COURSES], official[CROSSWALK])
         for lms in intake.systems:
             book = books[lms.name]
-            book = with_leavers(book, intake.stored) if lms.roster_in_log and intake.ledger.known(lms.name) else book
+            book = with_leavers(book, intake.stored) if lms.roster_log and intake.ledger.known(lms.name) else book
             self.gradebooks[lms.name] = (
                 book,
                 reconcile(book, registrar, lms.settings, intake.settings.zone, materialize),
             )
             intake.replaced |= {f"{lms.name}/{table.name}" for table in FROM_LMS}
         self.unblended = {own: self.tables[table] for table, own in UNBLENDED.items() if table in self.tables}
-        self.tables |= blended(intake, self.gradebooks, official, knows_drops)
+        for table, rows in blended(intake, self.gradebooks, official, knows_drops).items():
+            self.tables[table] = self._counted(rows, table)
 
 
 def _tells_of_drops(delivery: Delivery) -> bool:

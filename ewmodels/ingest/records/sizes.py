@@ -5,7 +5,7 @@ from collections import Counter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ASSIGNMENTS, COURSES, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, GRADES, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.records.pending import PendingTables
 from ewmodels.runs.shrinkage import PartSize
@@ -33,7 +33,7 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
     def counted(table: Table, rows: DataFrame, side: str) -> DataFrame:
         if table is SUBMISSIONS:
             assert pending.submissions
-            rows = rows.where(F.col("term_id").isin(pending.submissions.partitions)) if side == "stored" else rows
+            rows = rows if side == "next" else rows.where(F.col("term_id").isin(pending.submissions.partitions))
             rows = rows.select("assignment_id").join(courses, "assignment_id", "left")
         elif table is TERMS:
             # An LMS's terms follow its courses, which are counted themselves.
@@ -45,10 +45,20 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
 
     frames = [counted(table, intake.stored(table), "stored") for table in tables]
     frames += [counted(table, pending.now(table), "next") for table in tables]
+    # Read in the same way, a file's keys change only if its rows do. A registration's key changes with its grade.
+    for table in tables:
+        edited = [name for name in intake.ledger.edited() if known[name].part == table.name]
+        if edited := [name for name in edited if known[name].source not in intake.lms_names]:
+            key = [name for name in table.key if table is not GRADES or name not in ("grade", "posted_at")]
+            was = intake.stored(table).where(F.col("source_file").isin(edited))
+            frames.append(counted(table, was.join(pending.now(table), key, "left_anti"), "gone"))
     counts: Counter[tuple[str, str, str]] = Counter()
     found = stack(frames).groupBy("side", "table", "term").count().collect()
     real = {term for rows in (intake.stored(TERMS), pending.now(TERMS)) for (term,) in rows.select("term_id").collect()}
     for side, table, term, rows in found:
         # A mistyped term is no part of its own, or correcting it would look like a loss.
         counts[side, table, f"in term {term}" if term in real else ""] += rows
-    return [PartSize(*key, counts["stored", *key], counts["next", *key]) for key in {key[1:] for key in counts}]
+    return [
+        PartSize(*key, *(counts[side, *key] for side in ("stored", "next", "gone")))
+        for key in {key[1:] for key in counts}
+    ]

@@ -1,12 +1,15 @@
 """Rewrites only the terms of `submissions` that a night touches, as submissions outnumber all other keyed rows."""
 
+from collections.abc import Callable
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import SUBMISSIONS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
-from ewmodels.ingest.records.latest import latest_submissions
+from ewmodels.ingest.records.latest import ranked_submissions
+from ewmodels.ingest.records.placeholders import Context
 from ewmodels.runtime.frames import materialize, stack
 from ewmodels.warehouse.stamps import Rewrite
 from ewmodels.warehouse.store import conform
@@ -20,13 +23,14 @@ def assignment_terms(assignments: DataFrame, courses: DataFrame) -> DataFrame:
 
 
 def next_submissions(
-    intake: Intake, new: list[DataFrame], assignments: DataFrame, courses: DataFrame
+    intake: Intake, new: list[DataFrame], context: Context, counted: Callable[[DataFrame], DataFrame]
 ) -> Rewrite | None:
     """Return the rewrite of the terms whose submissions change, or None if none does.
 
-    The stamp has a hash of each term's assignments, which shows when stored rows must change term.
+    The stamp has a hash of each term's assignments, which shows when stored rows must change term. `counted`
+    takes ranked versions, and returns those that stand.
     """
-    terms = materialize(assignment_terms(assignments, courses))
+    terms = materialize(assignment_terms(context.assignments, context.courses))
 
     def filed(rows: DataFrame) -> DataFrame:
         rows = rows.drop("term_id").join(F.broadcast(terms.drop("hash")), "assignment_id", "left")
@@ -61,6 +65,8 @@ def next_submissions(
     # A replaced row normally still tells when work was first handed in, but not if its dates were misread.
     if misread := [source for source, settings in intake.ledger.misread.items() if settings]:
         stored = stored.where(~(replaced & source_name().isin(misread)))
+    if intake.ledger.is_of_older_reader:
+        stored = context.without_placeholders(stored, SUBMISSIONS).select(*SUBMISSIONS.names)
     fresh = stack([conform(rows, SUBMISSIONS) for rows in new] or [stored.limit(0)])
-    rows = latest_submissions(fresh, stored.withColumn("replaced", replaced), materialize)
-    return Rewrite(SUBMISSIONS, filed(rows), {"terms": now}, partitions)
+    settled, ranked = ranked_submissions(fresh, stored.withColumn("replaced", replaced), materialize)
+    return Rewrite(SUBMISSIONS, filed(settled.unionByName(counted(ranked))), {"terms": now}, partitions)

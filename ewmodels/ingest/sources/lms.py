@@ -50,8 +50,8 @@ class Lms[OwnSettings: LmsSettings](Source[OwnSettings]):
     Its logs are read a file at a time. Its other tables describe one another, so they are read together.
     """
 
-    roster_in_log = False
-    """Whether a new piece of the log can change the roster."""
+    roster_log: ClassVar[str | None] = None
+    """The export's name for the log, if that can change the roster. Its rows are counted where its views are read."""
     without: ClassVar[dict[str, str]]
     """What a site loses with each optional table that matters."""
 
@@ -61,6 +61,10 @@ class Lms[OwnSettings: LmsSettings](Source[OwnSettings]):
 
         An absent optional table is empty.
         """
+
+    def unused(self, export: Export) -> list[DataFrame]:
+        """Return `source_file`, `table_name` and a `note` for the export's good rows that others supersede."""
+        return []
 
     @abstractmethod
     def gradebook(self, export: Export) -> Gradebook:

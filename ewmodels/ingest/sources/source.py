@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import Protocol
@@ -29,8 +29,8 @@ class Delivery:
     rows: DataFrame
     """Any of the table's columns, and `source_file`. A row with a `problem` goes to quarantine with its `record`.
 
-    A `note` is counted; on an event it says why the row is not a student's activity. Events from a log have
-    `lms_user` and `lms_course` in place of the two ids.
+    On any other row, a `note` names the rule that leaves it out, and `placeholder` the columns that were read as empty.
+    Events from a log have `lms_user` and `lms_course` in place of the two ids.
     """
     files: list[SourceFile]
 
@@ -42,6 +42,8 @@ class Source[OwnSettings: SourceSettings](ABC):
     zone: str
     scratch: Path
     """A folder that lasts until the rows are stored."""
+    least_rows: dict[str, int] = field(default_factory=dict)
+    """For each file that has been read, the number of rows that its strict parser is sure of."""
 
     @property
     def name(self) -> str:

@@ -95,4 +95,4 @@ class Tables(Source[TablesSettings]):
 
     def _reader(self, table: Table) -> FileReader:
         fix = f"Add it, or give your name for it in `{self.settings.key}.columns.{table.name}`."
-        return FileReader(self.spark, self.settings, self.zone, self.scratch, fix)
+        return FileReader(self.spark, self.settings, self.zone, self.scratch, fix, self.least_rows)

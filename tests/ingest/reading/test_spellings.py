@@ -98,7 +98,16 @@ def test_a_deadline_with_no_time_is_the_end_of_that_day_and_a_far_one_is_none(re
     rows = read({"assignments.csv": "assignment_id,course_id,due_at\na,c,2025-03-05\nb,c,9999-12-31\nd,c,N/A\n"})
     assert list(rows.due_at) == ["2025-03-06 05:59:59", None, None]
     assert list(rows.problem) == [None] * 3
-    assert "implausible" in rows.note[1]
+    assert list(rows.placeholder) == [None, "due_at", "due_at"]
+
+
+def test_a_word_or_a_number_that_stands_for_none_is_empty_and_costs_no_row(read):
+    header = "student_id,course_id,dropped_at,final_score,outcome,course_code,credit_load\n"
+    rows = read({"enrollments.csv": header + "a,c,0,-1,N/A,-,TBD\nb,c,00/00/0000,999,none,NULL,\nd,c,,-5,,,99\n"})
+    assert list(rows.problem) == [None, None, "`final_score` is under 0 or over 200"]
+    assert rows[["dropped_at", "final_score", "outcome", "course_code"]].isna().all(axis=None)
+    assert rows.credit_load[2] == 99
+    assert [len(names.split()) for names in rows.placeholder[:2]] == [5, 3]
 
 
 def test_a_number_that_could_be_thousands_is_settled_by_its_file_or_refused(read):

@@ -72,9 +72,17 @@ def test_a_property_and_a_spelling_that_first_appear_in_the_last_record_are_read
 
 def test_objects_that_run_together_are_all_read_and_a_cut_one_is_a_bad_row(read):
     lines = [click(0), click(1) + click(2) + " " + click(3), click(4)[:-4], click(5) + "and more"]
-    rows = read({"events.jsonl": "\n".join(lines)})
+    rows = read({"events.jsonl": "\n".join(lines) + "\n"})
     assert list(rows.student_id) == ["s0", "s1", "s2", "s3", None, None]
     assert list(rows.problem[4:]) == ["the line is not JSON"] * 2
+
+
+@pytest.mark.parametrize("name", ["events.csv", "events.jsonl"])
+def test_a_file_that_ends_within_a_row_is_refused_and_one_that_lacks_only_its_last_line_break_is_read(read, name):
+    whole = (HEADER + clicks(3) if name.endswith("csv") else "\n".join(map(click, range(3)))).strip()
+    assert len(read({name: whole})) == 3
+    with pytest.raises(UserError, match=f"{name} ends in the middle of a row"):
+        read({name: whole[:-8]})
 
 
 def test_a_zip_is_read_as_a_folder(read):

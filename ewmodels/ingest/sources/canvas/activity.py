@@ -3,6 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.ingest.events.repeats import SLOT_MARK
 from ewmodels.ingest.events.windows import SLOT_SECONDS
 from ewmodels.ingest.sources.lms import Export, scoped
 from ewmodels.settings.sources import CanvasSettings, for_spark
@@ -47,7 +48,9 @@ def page_views(logs: DataFrame, settings: CanvasSettings) -> DataFrame:
         course.cast("string").alias("lms_course"),
         F.col("timestamp").alias("occurred_at"),
         F.lit("view").alias("kind"),
-        F.when(app, F.concat_ws("-", F.lit("app"), "user_id", course, slot)).otherwise(F.col("id")).alias("event_id"),
+        F.when(app, F.concat_ws("-", F.lit(SLOT_MARK), "user_id", course, slot))
+        .otherwise(F.col("id"))
+        .alias("event_id"),
         "source_file",
         "problem",
         "record",

@@ -17,7 +17,7 @@ from ewmodels.ingest.sources.canvas.activity import messages, page_views
 from ewmodels.ingest.sources.canvas.coursework import assignments, submissions
 from ewmodels.ingest.sources.canvas.roster import courses, enrollments, sections, staff, terms
 from ewmodels.ingest.sources.canvas.tables import COLUMNS, REQUIRED, WITHOUT, fields_of
-from ewmodels.ingest.sources.canvas.versions import live_versions, with_local_ids, with_snapshot_order
+from ewmodels.ingest.sources.canvas.versions import live_versions, version_notes, with_local_ids, with_snapshot_order
 from ewmodels.ingest.sources.lms import Export, Gradebook, Lms
 from ewmodels.ingest.sources.source import Delivery, Loaded
 from ewmodels.runtime.frames import materialize
@@ -58,6 +58,9 @@ class Canvas(Lms[CanvasSettings]):
             export[table] = with_snapshot_order(self.table(table, own), self._snapshots(own))
         return export
 
+    def unused(self, export: Export) -> list[DataFrame]:
+        return [version_notes(export)]
+
     def gradebook(self, export: Export) -> Gradebook:
         versions = {table: live_versions(rows) for table, rows in export.items()}
         now = {table: rows.where("newest") for table, rows in versions.items()}
@@ -76,7 +79,9 @@ class Canvas(Lms[CanvasSettings]):
 
     @cached_property
     def _reader(self) -> FileReader:
-        return FileReader(self.spark, self.settings, self.zone, self.scratch, MISPLACED, from_a_system=True)
+        return FileReader(
+            self.spark, self.settings, self.zone, self.scratch, MISPLACED, self.least_rows, from_a_system=True
+        )
 
     def table(self, table: str, files: list[SourceFile]) -> DataFrame:
         fields = fields_of(table)

@@ -5,6 +5,9 @@ from collections.abc import Mapping
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from ewmodels.ingest.tallies import DUPLICATE
+from ewmodels.runtime.frames import stack
+
 SHARD_SIZE = 10**13
 
 
@@ -43,17 +46,41 @@ def with_snapshot_order(rows: DataFrame, written: Mapping[str, str]) -> DataFram
 
 
 def live_versions(rows: DataFrame) -> DataFrame:
-    """Return every version of each row that still exists, with `newest` true on its last.
+    """Return every version of each row that still exists, with `newest` true on its last."""
+    marked = _marked(rows.withColumn("table_name", F.lit("")))
+    return marked.where(F.col("alive") & ~F.col("action").eqNullSafe("D")).select(*rows.columns, "newest")
+
+
+def version_notes(export: Mapping[str, DataFrame]) -> DataFrame:
+    """Return the `source_file` and `table_name` of each row, and a `note` if it is not the last word on its key."""
+    keys = ("source_file", "id", "ts", "action", "snapshot")
+    rows = stack([own.select(F.lit(table).alias("table_name"), *keys) for table, own in export.items()])
+    note = (
+        F.when(F.col("action") == "D", "a delete")
+        .when(~F.col("alive"), "since deleted in Canvas")
+        .when(F.col("given_again"), DUPLICATE)
+        .when(~F.col("newest"), "an earlier version")
+    )
+    return _marked(rows).select("source_file", "table_name", note.alias("note"))
+
+
+def _marked(rows: DataFrame) -> DataFrame:
+    """Add `alive`, `newest` and `given_again` to the versions of each `table_name`'s rows.
 
     `snapshot` is empty in an increment, and otherwise orders the snapshot jobs by when they were written. A snapshot
     has no deletes, so the newest one also removes every row that it lacks and that has not changed since.
     """
-    key = Window.partitionBy("id").orderBy(F.col("ts").desc_nulls_last(), F.col("snapshot").desc_nulls_last(), "action")
+    key = Window.partitionBy("table_name", "id").orderBy(
+        F.col("ts").desc_nulls_last(), F.col("snapshot").desc_nulls_last(), "action", F.col("source_file").desc()
+    )
     whole = key.rowsBetween(Window.unboundedPreceding, Window.unboundedFollowing)
     alive = ~F.first("action").over(whole).eqNullSafe("D")
-    taken = rows.where("snapshot is not null").agg(F.max(F.struct("snapshot", "ts")).alias("taken"))
-    rows = rows.crossJoin(F.broadcast(taken))
+    taken = (
+        rows.where("snapshot is not null").groupBy("table_name").agg(F.max(F.struct("snapshot", "ts")).alias("taken"))
+    )
+    rows = rows.join(F.broadcast(taken), "table_name", "left")
     vouched = F.coalesce(F.col("snapshot") == F.col("taken.snapshot"), F.col("ts") > F.col("taken.ts"))
     alive &= F.col("taken").isNull() | F.coalesce(F.max(vouched).over(whole), F.lit(False))
-    marked = rows.withColumns({"alive": alive, "newest": F.row_number().over(key) == 1})
-    return marked.where(F.col("alive") & ~F.col("action").eqNullSafe("D")).drop("alive", "taken")
+    return rows.withColumns(
+        {"alive": alive, "newest": F.row_number().over(key) == 1, "given_again": F.lag("ts").over(key) == F.col("ts")}
+    )

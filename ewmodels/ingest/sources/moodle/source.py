@@ -29,7 +29,7 @@ MOST_CONNECTIONS = 8
 
 
 class Moodle(Lms[MoodleSettings]):
-    roster_in_log = True
+    roster_log = LOG
     without = WITHOUT
 
     def files(self, known: Mapping[str, Loaded]) -> list[SourceFile]:
@@ -71,10 +71,7 @@ class Moodle(Lms[MoodleSettings]):
                 # Filtered before it is parsed, so that the server does it.
                 raw = raw.where(raw["action"].isin(*ROSTER_ACTIONS)) if table == LOG else raw
                 rows = self._typed(table, raw, self._named(table))
-            # The log's bad rows are counted where its views are read.
-            export[table] = (
-                rows.where(rows["action"].isin(*ROSTER_ACTIONS) & rows["problem"].isNull()) if table == LOG else rows
-            )
+            export[table] = rows.where(rows["action"].isin(*ROSTER_ACTIONS)) if table == LOG else rows
         return export
 
     def gradebook(self, export: Export) -> Gradebook:
@@ -103,7 +100,8 @@ class Moodle(Lms[MoodleSettings]):
     def _database(self) -> Database:
         fix = "Dump the table whole, with a header row."
         return Database(
-            FileReader(self.spark, self.settings, self.zone, self.scratch, fix, from_a_system=True), self.settings
+            FileReader(self.spark, self.settings, self.zone, self.scratch, fix, self.least_rows, from_a_system=True),
+            self.settings,
         )
 
     @cached_property
