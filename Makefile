@@ -15,7 +15,7 @@ demo: setup
 	@$(BIN)/ew demo
 
 test: .venv/.installed-for-tests setup
-	$(BIN)/pytest
+	$(BIN)/pytest -n 2
 
 quick: .venv/.installed-for-tests setup
 	$(BIN)/pytest -m "not slow"

@@ -1,6 +1,7 @@
 """### The night
 
-Waits for the export, loads it, scores every current enrolment as of 00:00 on the run's local date, and publishes.
+Waits for the export, loads it, scores every current enrolment as of 00:00 on the run's local date, refreshes
+the grade forecast, and publishes. If only `forecast` fails, `publish` still goes ahead, with the last forecast.
 Each task is safe to repeat. After a failure advisers still see the last good night, and `ew status` names the cause.
 
 | The log says | Do this |
@@ -35,9 +36,17 @@ with site_dag("nightly", __doc__, SITE["nightly"], as_of=AS_OF, replace=REPLACE)
     def wait_for_export() -> bool:
         return ask("export_ready", as_of(get_current_context()))
 
-    (
-        wait_for_export()
-        >> spark_job("ingest", trigger_rule="none_failed")
-        >> spark_job("score", options=["as_of", "replace"])
-        >> spark_job("publish", outlets=[RISK, FORECASTS])
-    )
+    ingest = spark_job("ingest", trigger_rule="none_failed")
+    score = spark_job("score", "--only=risk", options=["as_of", "replace"])
+    forecast = spark_job("forecast", options=["as_of", "replace"])
+    # It waits for the forecast, and goes ahead whether or not that succeeds.
+    publish = spark_job("publish", outlets=[RISK, FORECASTS], trigger_rule="all_done_min_one_success")
+    wait_for_export() >> ingest >> score >> forecast
+    [score, forecast] >> publish
+
+    # A run takes its state from its last tasks, so without this one a failed forecast would leave it green.
+    @task
+    def forecast_made() -> None:
+        pass
+
+    forecast >> forecast_made()

@@ -19,6 +19,16 @@ class Busy(UserError):
     exit_code = 4
 
 
+class PartlyDone(UserError):
+    """The night's risk tables were made, but another kind of model failed. `result` is what the call would return."""
+
+    exit_code = 6
+
+    def __init__(self, message: str, result: object = None) -> None:
+        super().__init__(message)
+        self.result = result
+
+
 class Unavailable(UserError):
     """A server did not answer. Its exit code is that of any passing fault, which Airflow retries."""
 

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from ewmodels.privacy.erase import finish_erasures
 from ewmodels.privacy.retention import apply_retention
 from ewmodels.progress import step
 from ewmodels.runs.run import Run
@@ -35,8 +36,15 @@ def maintain(run: Run, dry_run: bool) -> None:
             tidying.advance()
             return done
 
-        merged, expired, strays = map(sum, zip(*in_parallel(run.spark, tidy, all_tables().values()), strict=True))
+        merged, expired, strays, spared = map(
+            sum, zip(*in_parallel(run.spark, tidy, all_tables().values()), strict=True)
+        )
     run.report(
         f"Merged away {merged:,} small files, expired {expired:,} table versions older than {keep.version_days} days "
         f"and removed {strays:,} stray files."
     )
+    if spared:
+        run.warn(
+            f"{spared:,} table(s) have `gc.enabled` set to false, so their old versions and stray files were kept."
+        )
+    finish_erasures(run)

@@ -90,14 +90,19 @@ class Site:
             return night.ingest(run)
 
     def score(
-        self, as_of: Day | None = None, until: Day | None = None, replace: bool = False, accept_shrink: bool = False
+        self,
+        as_of: Day | None = None,
+        until: Day | None = None,
+        replace: bool = False,
+        accept_shrink: bool = False,
+        only: str | None = None,
     ) -> results.ScoreResult:
-        """Score what has been ingested, with every kind of model."""
+        """Score what has been ingested, with every kind of model or with `only` one."""
         from ewmodels import night
 
         nights = nights_between(self._or_today(as_of), optional_date(until))
         with self._open_run("score", nights[-1], accept_shrink) as run:
-            return night.score(run, nights, replace)
+            return night.score(run, nights, replace, only)
 
     def publish(self) -> results.PublishResult:
         """Bring the derived tables, and their copy in PostgreSQL, up to date."""
@@ -107,13 +112,13 @@ class Site:
             return publish(run)
 
     def forecast(
-        self, term: str | None = None, as_of: Day | None = None, accept_shrink: bool = False
+        self, term: str | None = None, as_of: Day | None = None, accept_shrink: bool = False, replace: bool = False
     ) -> results.ScoreResult:
         """Forecast a term's grades. With no term, forecast the coming one if its inputs have changed."""
         from ewmodels.grades.forecast import forecast
 
         with self._open_run("forecast", optional_date(as_of), accept_shrink) as run:
-            made = forecast(run, term, run.as_of)
+            made = forecast(run, term, run.as_of, replace)
             night = made[-1].as_of if made else self._or_today(as_of)
             return results.ScoreResult(**run.result_fields(), as_of=night, scored=made)
 
@@ -154,6 +159,15 @@ class Site:
         model = model_kind(kind)
         with self._open_run("models rollback") as run:
             roll_back(run, model)
+            return results.RunResult(**run.result_fields())
+
+    def delete_model(self, model_version: str) -> results.RunResult:
+        """Remove a model version that is not live, with its weights. This cannot be undone."""
+        from ewmodels.modelling.promotion import delete
+
+        self._reader()
+        with self._open_run("models delete") as run:
+            delete(run, model_version)
             return results.RunResult(**run.result_fields())
 
     def table(self, name: str) -> pd.DataFrame:
@@ -251,12 +265,21 @@ class Site:
 
     def erase(self, student: str, even_if_absent: bool = False) -> results.EraseResult:
         """Remove a student from every table, snapshot, old table version and copy. This cannot be undone."""
+        from ewmodels import night
+        from ewmodels.privacy import upgrade
         from ewmodels.privacy.erase import erase
+        from ewmodels.settings.sources import LmsSettings
 
         if not student.strip():
             raise UserError("The student's id is empty. Give it as it stands in `student_id`.")
         self._reader()  # Refuses a site with no warehouse before Spark starts.
         with self._open_run("erase") as run:
+            if upgrade.is_due(run) and any(isinstance(s, LmsSettings) for s in run.settings.sources.values()):
+                # Only the LMS's history can tell the former ids that the last release did not record.
+                try:
+                    night.ingest(run)
+                except UserError as error:
+                    run.warn(f"Former ids will be looked for at the next ingest, since this one failed: {error}")
             return erase(run, student.strip(), even_if_absent)
 
     def maintain(self, dry_run: bool = False) -> results.RunResult:

@@ -137,6 +137,9 @@ GRADES = Table(
     key=("student_id", "term_id", "course_code", "grade", "posted_at"),
 )
 
+MOST_GROUPS = 30
+"""The most values that a column of `audit` may have. One with more describes people rather than groups."""
+
 STUDENTS = Table(
     "students",
     "One row a student. Nothing here is ever a model's input.",
@@ -144,7 +147,7 @@ STUDENTS = Table(
         STUDENT_ID,
         Column("adviser_id", "string", "The student's adviser."),
         Column("program", "string", "The programme of study."),
-        Column("audit", "string", "The source's other columns as a JSON object, used only to audit fairness."),
+        Column("audit", "string", "The source's other columns that form groups, as JSON. Only audits use it."),
         SOURCE_FILE,
         DELIVERED,
     ),

@@ -11,8 +11,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--as-of", metavar="DATE", type=day, help="default: today or the term's start, whichever is earlier"
     )
+    parser.add_argument("--replace", action="store_true", help="forecast the coming term again for an older night")
     add_accept_shrink(parser)
 
 
 def execute(args: argparse.Namespace) -> None:
-    Site.open(args.config).forecast(args.term, args.as_of, args.accept_shrink)
+    Site.open(args.config).forecast(args.term, args.as_of, args.accept_shrink, args.replace)

@@ -39,6 +39,8 @@ def _lines(found: Status) -> Iterator[str]:
         yield f"Fresh: the tables are as of {found.published}."
     if found.scored != found.published:
         yield f"{found.scored} is scored but not published. Run `ew publish`."
+    if found.runs and found.runs[0]["status"] == "unfinished":
+        yield f"The last `{found.runs[0]['command']}` has not finished: it is still going, or it was killed."
     yield ""
     yield f"Current       {found.enrollments:,} enrolments, {found.flagged:,} at risk"
     yield f"Logs through  {found.logs_through or 'none loaded'}"

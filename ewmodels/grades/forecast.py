@@ -48,10 +48,10 @@ class _Inputs:
         return self.calendar.ids[self.term]
 
 
-def forecast(run: Run, term_id: str | None, as_of: date | None) -> list[Scored]:
+def forecast(run: Run, term_id: str | None, as_of: date | None, replace: bool = False) -> list[Scored]:
     """Forecast the named term. With no term, forecast the coming one if its inputs have changed."""
     if not term_id:
-        if not (made := refresh(run, as_of or run.settings.today())):
+        if not (made := refresh(run, as_of or run.settings.today(), replace)):
             run.report("Nothing to forecast: no coming term has new registrations or grades. --term names a term.")
         return made
     calendar = matrices.read_calendar(run)
@@ -62,19 +62,6 @@ def forecast(run: Run, term_id: str | None, as_of: date | None) -> list[Scored]:
     if inputs.graded_through is None:
         raise UserError(f"No grade from before {term_id} is known as of {inputs.as_of}, so there is nothing to go on.")
     return [_publish(run, inputs)]
-
-
-def refresh_or_warn(run: Run, as_of: date, replace: bool = False) -> list[Scored]:
-    """Call `refresh`, and turn a `UserError` into a warning.
-
-    A night's risk tables must not wait for a fault in the transcripts to be put right.
-    """
-    try:
-        return refresh(run, as_of, replace)
-    except UserError as error:
-        cause = str(error).replace("nothing was published", "it was not published")
-        run.record_fault(GRADE_FORECAST.name, "the coming term can be forecast", f"The last forecast stands. {cause}")
-        return []
 
 
 def refresh(run: Run, as_of: date, replace: bool = False) -> list[Scored]:

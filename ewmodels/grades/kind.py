@@ -27,9 +27,9 @@ class GradeForecasts(ModelKind):
         return evaluate(run, test_term, terms)
 
     def score(self, run: Run, nights: Sequence[date], replace: bool) -> list[Scored]:
-        from ewmodels.grades.forecast import refresh_or_warn
+        from ewmodels.grades.forecast import refresh
 
-        return refresh_or_warn(run, nights[-1], replace)
+        return refresh(run, nights[-1], replace)
 
 
 KIND = GradeForecasts()

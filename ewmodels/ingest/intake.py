@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Protocol
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
@@ -21,8 +22,6 @@ from ewmodels.settings.sources import LmsSettings
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.store import Stamp
 
-type NamesErased = Callable[[Sequence[str]], str | None]
-"""Takes a frame's columns, and gives SQL that is true of a row that names an erased student, or None if none can."""
 ERASED = "an erased student's"
 JUDGING_PARTS = ("terms", "courses", "assignments")
 """The tables by which the dates and scores of the others are judged."""
@@ -35,6 +34,16 @@ NEEDS = {
 }
 
 
+class Erased(Protocol):
+    """The students who have been erased."""
+
+    def named_in(self, columns: Sequence[str], former_ids: bool = True) -> str | None:
+        """Return SQL that is true of a row that names one of them, or None if no row with these columns can."""
+
+    def with_mentions(self, quarantined: DataFrame, students: DataFrame) -> DataFrame:
+        """Add `erased`, which says whether a quarantined row is theirs. `students` has the known ids."""
+
+
 @dataclass
 class Intake:
     settings: Settings
@@ -42,7 +51,7 @@ class Intake:
     ledger: Ledger
     stored: Callable[[Table], DataFrame]
     screen: Screen
-    names_erased: NamesErased
+    erased: Erased | None
     warn: Callable[[str], None]
     submissions_stamp: Stamp = field(default_factory=dict)
     replaced: set[str] = field(default_factory=set)
@@ -61,11 +70,13 @@ class Intake:
         return [lms.name for lms in self.systems]
 
     def without_erased(self, rows: DataFrame) -> DataFrame:
-        return rows.where(f"NOT {erased}") if (erased := self.names_erased(rows.columns)) else rows
+        """Drop erased students from rows that a log's users were matched to. A former id may be someone else's now."""
+        erased = self.erased and self.erased.named_in(rows.columns, former_ids=False)
+        return rows.where(f"NOT {erased}") if erased else rows
 
     def noting_erased(self, rows: DataFrame) -> DataFrame:
         """Mark the rows that name an erased student as left out, so that they are counted and go no further."""
-        if not (erased := self.names_erased(rows.columns)):
+        if not (erased := self.erased and self.erased.named_in(rows.columns)):
             return rows
         marks = {"note": ERASED, "problem": None, "record": None}
         return rows.withColumns(

@@ -76,7 +76,8 @@ class Ledger:
 
     @property
     def is_of_older_reader(self) -> bool:
-        return any(entry.reader_version != READER_VERSION for entry in self.before.values())
+        """Whether some file is being read again because an older reader read it."""
+        return any(old.reader_version != self.after.get(name, old).reader_version for name, old in self.before.items())
 
     def known(self, source: str) -> dict[str, Entry]:
         return {name: entry for name, entry in self.before.items() if entry.source == source}

@@ -1,19 +1,19 @@
 """The ingest stage: reads and checks everything that is new, then writes it. The ledger commits last."""
 
-import tempfile
 from collections import Counter
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
+from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ENROLLMENTS, EVENTS, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ENROLLMENTS, EVENTS, GRADES, SUBMISSIONS, TERMS
 from ewmodels.errors import UserError
 from ewmodels.ingest.events.identities import Identities, next_identities
 from ewmodels.ingest.events.rebuild import changed_messages, rebuild_days, screened_events
-from ewmodels.ingest.intake import Intake, NamesErased
+from ewmodels.ingest.former_ids import next_former_ids
+from ewmodels.ingest.intake import Erased, Intake
 from ewmodels.ingest.ledger import Ledger
 from ewmodels.ingest.records.measures import for_checking
 from ewmodels.ingest.records.pending import PendingTables
@@ -22,7 +22,7 @@ from ewmodels.ingest.records.sizes import term_sizes
 from ewmodels.ingest.screen import Screen
 from ewmodels.ingest.sources.kinds import open_sources
 from ewmodels.ingest.sources.stream import Stream
-from ewmodels.ingest.tables import FILE_COUNTS, LMS_IDENTITIES, QUARANTINE, SOURCE_FILES
+from ewmodels.ingest.tables import FILE_COUNTS, FORMER_IDS, LMS_IDENTITIES, QUARANTINE, SOURCE_FILES
 from ewmodels.ingest.tallies import Tallies, Tally
 from ewmodels.ingest.unread import unread_sentences
 from ewmodels.ingest.writes import Write, WritePlan
@@ -31,6 +31,7 @@ from ewmodels.results import IngestResult
 from ewmodels.runs.run import Run
 from ewmodels.runs.shrinkage import guard_against_shrinking
 from ewmodels.runtime.frames import materialize, releasing, stack
+from ewmodels.runtime.scratch import Scratch
 
 SHRINK_ADVICE = (
     "Nothing was loaded. If a file is cut short or filtered, export it again. If it was saved over an older export "
@@ -38,25 +39,27 @@ SHRINK_ADVICE = (
 )
 
 
-def ingest(run: Run, names_erased: NamesErased) -> IngestResult:
+def ingest(run: Run, erased: Erased, published: DataFrame | None = None) -> IngestResult:
+    """Load what is new. `published` has the scores of a release that did not record changes of id."""
     warehouse, settings = run.warehouse, run.settings
     ledger = Ledger(settings, warehouse.read(SOURCE_FILES).toArrow().to_pylist(), run.id)
     counted = warehouse.read(FILE_COUNTS).toArrow().to_pylist()
-    with tempfile.TemporaryDirectory(prefix="ew-") as scratch, releasing(run.spark):
-        sources = open_sources(settings, run.spark, Path(scratch))
+    with Scratch.new() as scratch, releasing(run.spark):
+        sources = open_sources(settings, run.spark, scratch)
         screen, stamp = Screen(settings.ingest.max_bad_share, Tallies(counted)), warehouse.stamp(SUBMISSIONS)
-        intake = Intake(settings, sources, ledger, warehouse.read, screen, names_erased, run.warn, stamp)
-        writes = _prepare(run, intake)
+        intake = Intake(settings, sources, ledger, warehouse.read, screen, erased, run.warn, stamp)
+        writes = _prepare(run, intake, published)
         writes.last += _file_counts(run, intake, counted)
         if writes != WritePlan():
             with step("storing the new rows"):
+                run.begin()
                 writes.commit(run.spark)
     if ledger.after != ledger.before:
         warehouse.overwrite(SOURCE_FILES, warehouse.rows(SOURCE_FILES, map(asdict, ledger.after.values())).coalesce(1))
     return _report(run, intake)
 
 
-def _prepare(run: Run, intake: Intake) -> WritePlan:
+def _prepare(run: Run, intake: Intake, published: DataFrame | None) -> WritePlan:
     tallies = intake.screen.tallies
     tallies.unread = intake.unread()
     for sentence in unread_sentences(tallies.unread):
@@ -89,7 +92,9 @@ def _prepare(run: Run, intake: Intake) -> WritePlan:
         writes = rebuild_days(run, intake, events, counts, identities)
     writes.first += [partial(run.warehouse.overwrite, *pair) for pair in pending.unblended.items()]
     writes.main += pending.writes(run.warehouse)
-    writes.main += _quarantine(run, intake, identities)
+    writes.main += _quarantine(run, pending, identities)
+    if identities and (former := next_former_ids(pending, identities, run.id, published)):
+        writes.main.append(partial(run.warehouse.overwrite, FORMER_IDS, former))
     if identities and identities.changed:
         # After the events, so that an interrupted run finds the same changes again.
         writes.last.append(partial(run.warehouse.overwrite, LMS_IDENTITIES, identities.rows))
@@ -114,16 +119,18 @@ def _file_counts(run: Run, intake: Intake, stored: list[dict[str, Any]]) -> list
     return [partial(run.warehouse.overwrite, FILE_COUNTS, run.warehouse.rows(FILE_COUNTS, rows).coalesce(1))]
 
 
-def _quarantine(run: Run, intake: Intake, identities: Identities | None) -> list[Write]:
+def _quarantine(run: Run, pending: PendingTables, identities: Identities | None) -> list[Write]:
+    intake = pending.intake
     if not (intake.screen.set_aside or run.warehouse.count(QUARANTINE)):
         return []
     parts = [intake.stored(QUARANTINE).where(~F.col("source_file").isin(sorted(intake.replaced)))]
     parts += [rows.withColumn("run_id", F.lit(run.id)) for rows in intake.screen.set_aside]
     rows = stack(parts)
     rows = identities.with_students(rows) if identities and "lms_user" in rows.columns else rows
-    return [
-        partial(run.warehouse.overwrite, QUARANTINE, materialize(intake.without_erased(rows).select(*QUARANTINE.names)))
-    ]
+    if intake.erased:
+        students = stack([pending.now(table).select("student_id") for table in (ENROLLMENTS, GRADES)])
+        rows = intake.erased.with_mentions(intake.without_erased(rows), students).where("not erased")
+    return [partial(run.warehouse.overwrite, QUARANTINE, materialize(rows.select(*QUARANTINE.names)))]
 
 
 def _report_left_out(run: Run, pending: PendingTables) -> None:

@@ -8,7 +8,7 @@ from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
-from ewmodels.ingest.reading.parsing import FATAL, LOOKS_LIKE, names_where
+from ewmodels.ingest.reading.parsing import FATAL, LOOKS_LIKE, OTHERS, names_where
 from ewmodels.ingest.tallies import Tallies
 from ewmodels.warehouse.declaration import Table
 
@@ -37,7 +37,7 @@ def with_problems(rows: DataFrame, table: Table, further: Mapping[str, Column] |
             broken.append(F.when(value[name].isNull(), f"`{name}` is empty"))
         if column.between and name in present:
             low, high = column.between
-            outside = ~value[name].between(low, math.inf if high is None else high)
+            outside = ~value[name].between(-math.inf if low is None else low, math.inf if high is None else high)
             stands_in = value[name].isin(*STAND_INS)
             text = f"`{name}` is under {low}" + ("" if high is None else f" or over {high}")
             broken.append(F.when(outside & ~stands_in, text))
@@ -48,7 +48,8 @@ def with_problems(rows: DataFrame, table: Table, further: Mapping[str, Column] |
             )
     broken += [F.when(condition, text) for text, condition in (further or {}).items()]
     problem = F.coalesce(given["problem"], F.when(given["note"].isNull() | F.lit(not exempt), F.coalesce(*broken)))
-    record = F.coalesce(given["record"], F.to_json(F.struct(*(c.name for c in table.supplied if c.name in present))))
+    shown = [column.name for column in table.supplied if column.name in present - {OTHERS}]
+    record = F.coalesce(given["record"], F.to_json(F.struct(*shown)))
     return rows.select(
         *(value[name].alias(name) for name in table.names),
         problem.alias("problem"),

@@ -109,6 +109,19 @@ LMS_IDENTITIES = Table(
     key=("lms_user", "lms_course"),
 )
 
+FORMER_IDS = Table(
+    "former_ids",
+    "One row a course and id that an LMS's user had before. Rows that earlier runs wrote are under that id.",
+    (
+        Column("former_id", "string", "The id that they had.", required=True),
+        COURSE_ID,
+        replace(STUDENT_ID, description="The id that they have now."),
+        LMS_USER,
+        replace(RUN_ID, description="The run that found the change. Runs' ids sort in the order of time."),
+    ),
+    key=("former_id", "course_id", "lms_user", "run_id"),
+)
+
 HELD_EVENTS = Table(
     "held_events",
     "Events that match no enrolment. They move to `events` when the roster catches up.",

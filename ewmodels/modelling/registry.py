@@ -70,7 +70,8 @@ def save(
     now, text = datetime.now(UTC), json.dumps(config, allow_nan=False)
     checksum = _checksum(text, weights)
     others = versions(warehouse, kind)
-    name = f"{kind}-{len(others) + 1}-{checksum[:6]}"
+    number = 1 + max((int(other.model_version.split("-")[1]) for other in others), default=0)
+    name = f"{kind}-{number}-{checksum[:6]}"
     later = [other.promoted_at for other in others if other.promoted_at and other.outcomes_through >= as_of]
     promoted_at = (min(later) - timedelta(microseconds=1) if later else now) if promote else None
     content = {"model_version": name, "format": MODEL_FORMAT, "config": text, "weights": weights, "checksum": checksum}

@@ -5,14 +5,14 @@ from datetime import UTC, datetime
 from pyarrow import compute as pc
 from pyspark.sql import functions as F
 
-from ewmodels.privacy.erased import ErasedStudents
+from ewmodels.privacy.search import Search
 from ewmodels.runs.run import Run
 from ewmodels.serving.snapshot_tables import SNAPSHOT_REGISTER, TERM_SNAPSHOTS
 from ewmodels.serving.snapshots import take
 from ewmodels.serving.snapshots.checksum import checksum
 
 
-def note_erasure(run: Run, erased: ErasedStudents) -> list[str]:
+def note_erasure(run: Run, search: Search) -> list[str]:
     """Amend the register for the rows that are about to be erased, and name the snapshots that hold any.
 
     A snapshot that fails its checksum keeps its entry: either this has been done already, or damage must stay visible.
@@ -20,7 +20,7 @@ def note_erasure(run: Run, erased: ErasedStudents) -> list[str]:
     warehouse, register = run.warehouse, take.register(run)
     if not register:
         return []
-    rows = warehouse.read(TERM_SNAPSHOTS).withColumn("erased", F.expr(str(erased.named_in(["student_id"]))))
+    rows = search.marked(TERM_SNAPSHOTS, warehouse.read(TERM_SNAPSHOTS))
     names = {row.snapshot for row in rows.where("erased").select("snapshot").distinct().collect()}
     touched = [entry for entry in register if entry["snapshot"] in names]
     for entry in touched:

@@ -5,15 +5,15 @@ from ewmodels.warehouse.declaration import Column, Table
 
 ID_COLUMNS = ("student_id", "lms_user")
 """The names of the columns that name a student, in any table."""
-RAW_COLUMN = "record"
-"""The name of the column that holds a source's row as text, which may name a student anywhere."""
+FORMER = "former_id"
+"""The kind of an erased id that the student no longer had. It is kept out only until someone else is given it."""
 
 ERASURES = Table(
     "erasures",
-    "One row an erased id: the student's own, and each that an LMS had for them. It holds no id.",
+    "One row an erased id: the student's own, their former ones, and each that an LMS had for them. It holds no id.",
     (
         Column("id_hash", "string", "HMAC-SHA-256 of the id, with a key kept outside the warehouse.", required=True),
-        Column("id_kind", "string", "The column that held the id.", required=True, one_of=ID_COLUMNS),
+        Column("id_kind", "string", "The column that held the id.", required=True, one_of=(*ID_COLUMNS, FORMER)),
         Column("id_bucket", "int", "16 keyed bits of the id, which spare ingest most of the hashing.", required=True),
         Column("key_id", "string", "Tells whether the site still has the key that was used.", required=True),
         Column("requested_at", "timestamp", "When the erasure began.", required=True),

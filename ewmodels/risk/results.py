@@ -6,6 +6,7 @@ from typing import Self
 import pandas as pd
 import shap
 
+from ewmodels.academic.tables import MOST_GROUPS
 from ewmodels.modelling.harness import Backtest
 from ewmodels.risk.contributions import explain
 from ewmodels.risk.crnode.model import RiskModel
@@ -14,11 +15,6 @@ from ewmodels.risk.shap_values import MEASURES, explanation
 
 FOCUS_DAY = 28
 DRAWS = 200
-MOST_GROUPS = 30
-"""The most values that an audit column may have.
-
-One with more, such as a name or an address, describes people rather than groups.
-"""
 AUDITED = ("miss_rate", "flag_rate", "mean_probability", "fail_rate", "ece", "auc")
 
 

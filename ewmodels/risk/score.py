@@ -11,6 +11,7 @@ from pyspark.sql import functions as F
 from ewmodels.academic import tables as inputs
 from ewmodels.academic.roster import nightly_cuts
 from ewmodels.errors import CheckFailed, UserError
+from ewmodels.ingest.current_ids import under_current_ids
 from ewmodels.ingest.freshness.nights import check_freshness
 from ewmodels.ingest.freshness.shortfalls import SMALLEST_ROSTER
 from ewmodels.modelling import registry
@@ -78,7 +79,7 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
 
     with step("flagging, checking and storing the scores"):
         recent = F.col("as_of").between(min(nights) - timedelta(NIGHTS), max(nights)) & ~these
-        before = warehouse.read(COURSE_RISK).where(recent)
+        before = under_current_ids(warehouse.read(COURSE_RISK).where(recent), warehouse)
         rows = flagged(accounts.withhold(stack(parts)), before, run.settings.risk.capacity)
         rows = with_top_reasons(rows).withColumns(
             {"run_id": F.lit(run.id), "backfilled": F.col("as_of") < F.lit(newest)}

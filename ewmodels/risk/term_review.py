@@ -6,6 +6,7 @@ from datetime import date, timedelta
 from pyspark.sql import functions as F
 
 from ewmodels.academic.outcomes import labels
+from ewmodels.ingest.current_ids import under_current_ids
 from ewmodels.modelling.harness import Backtest
 from ewmodels.modelling.stored_metrics import store_metrics
 from ewmodels.modelling.tables import MODEL_METRICS
@@ -44,7 +45,8 @@ def _review(run: Run, data: RiskData, term_id: str, nights: list[date], as_of: d
     share = MOST_ROWS / max(scores.count(), 1)
     outcomes = labels(data.outcomes(as_of).where(F.col("term_id") == term_id), as_of)
     rows = (
-        scores.where(F.pmod(F.xxhash64("student_id"), F.lit(1000)) < 1000 * share)
+        under_current_ids(scores, run.warehouse)
+        .where(F.pmod(F.xxhash64("student_id"), F.lit(1000)) < 1000 * share)
         .join(outcomes, ["student_id", "course_id"], "left")
         .selectExpr("student_id as student", "as_of", "failed", "risk as probability", "at_risk as flagged")
         .toArrow()

@@ -16,6 +16,6 @@ def newest_night(run: Run, published: Iterable[date]) -> date | None:
     """
     nights = list(published)
     if run.warehouse.count(RUNS):
-        scoring = run.warehouse.read(RUNS).where("status = 'succeeded' and command in ('run', 'score')")
+        scoring = run.warehouse.read(RUNS).where("status in ('succeeded', 'partial') and command in ('run', 'score')")
         nights += filter(None, scoring.agg(F.max("as_of")).collect()[0])
     return max(nights, default=None)

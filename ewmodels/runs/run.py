@@ -6,17 +6,20 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field, replace
 from datetime import UTC, date, datetime
+from functools import partial
 from typing import TypedDict
 
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
-from ewmodels.errors import CheckFailed, UserError
+from ewmodels.errors import CheckFailed, PartlyDone, UserError
 from ewmodels.progress import log, summary_log
 from ewmodels.quality.validate import CheckResult, great_expectations, validate
 from ewmodels.runs.tables import DATA_QUALITY, RUNS
 from ewmodels.runtime import session
 from ewmodels.runtime.faults import describe
 from ewmodels.runtime.frames import releasing
+from ewmodels.runtime.threads import in_parallel
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse import access
 from ewmodels.warehouse.declaration import Table
@@ -40,6 +43,9 @@ class Run:
     as_of: date | None = None
     accept_shrink: bool = False
     """Whether the caller has agreed to a write that removes many stored rows."""
+    command: str = ""
+    started_at: datetime | None = None
+    begun: bool = False
     checks: list[CheckResult] = field(default_factory=list)
     summary: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
@@ -47,6 +53,12 @@ class Run:
     @property
     def spark(self) -> SparkSession:
         return self.warehouse.spark
+
+    def begin(self) -> None:
+        """Give the run its row in `runs` now, so that a kill leaves one."""
+        if not self.begun:
+            _store(self, "unfinished", "The run has not finished: it is still going, or it was killed.")
+            self.begun = True
 
     def check(self, rows: DataFrame, suite: Table | str, only_warn: bool = False) -> None:
         """Validate `rows` against a table's suite, or a named one. A failed check warns, or raises `CheckFailed`."""
@@ -92,7 +104,7 @@ def open_run(
     spark: SparkSession | None = None,
     accept_shrink: bool = False,
 ) -> Iterator[Run]:
-    """Take the lock and a Spark session, and add a row to `runs` at the end. `spark` is a caller's own session."""
+    """Take the lock and a Spark session, and keep a row in `runs`. `spark` is a caller's own session."""
     started = datetime.now(UTC)
     if as_of:
         settings.refuse_future(as_of)
@@ -102,26 +114,51 @@ def open_run(
         importing.start()
         warehouse = access.open_warehouse(session.start(settings, spark), settings)
         importing.join()
-        in_use = access.may_exist(settings) and warehouse.exists(RUNS)
-        run = Run(settings, warehouse, f"{started:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}", as_of, accept_shrink)
-        row = {"run_id": run.id, "command": command, "started_at": started}
-        try:
-            with releasing(run.spark):
-                yield run
-        except Exception as error:
-            # Bad input to a new site leaves no tables behind.
-            if in_use or isinstance(error, CheckFailed):
-                status = "check_failed" if isinstance(error, CheckFailed) else "failed"
-                message = str(error) if isinstance(error, UserError) else describe(error)
-                with suppress(Exception):
-                    _record(run, row | {"status": status, "message": message})
-            raise
-        _record(run, row | {"status": "succeeded", "message": "\n".join(run.summary)})
+        run_id = f"{started:%Y%m%dT%H%M%S}-{secrets.token_hex(3)}"
+        run = Run(settings, warehouse, run_id, as_of, accept_shrink, command, started)
+        with warehouse.shared_lock(), _recorded(run), releasing(run.spark):
+            yield run
 
 
-def _record(run: Run, row: dict[str, object]) -> None:
+@contextmanager
+def _recorded(run: Run) -> Iterator[None]:
+    # Bad input to a new site leaves no tables behind.
+    if access.may_exist(run.settings) and run.warehouse.exists(RUNS):
+        run.begin()
+    try:
+        yield
+    except (Exception, KeyboardInterrupt) as error:
+        if run.begun or isinstance(error, CheckFailed):
+            with suppress(Exception):
+                _end(run, *_ending(run, error))
+        raise
+    _end(run, "succeeded", "\n".join(run.summary))
+
+
+def _ending(run: Run, error: BaseException) -> tuple[str, str]:
+    """Return the status and message of a run that has raised an error."""
+    if isinstance(error, KeyboardInterrupt):
+        return "killed", "The run was interrupted."
+    if not isinstance(error, UserError):
+        return "failed", describe(error)
+    return {CheckFailed: "check_failed", PartlyDone: "partial"}.get(type(error), "failed"), str(error)
+
+
+def _end(run: Run, status: str, message: str) -> None:
     warehouse = run.warehouse
+    writes = [partial(_store, run, status, message, datetime.now(UTC))]
     if run.checks:
         results = [asdict(result) | {"run_id": run.id} for result in run.checks]
-        warehouse.append(DATA_QUALITY, warehouse.rows(DATA_QUALITY, results).coalesce(1))
-    warehouse.append(RUNS, warehouse.rows(RUNS, [row | {"as_of": run.as_of, "finished_at": datetime.now(UTC)}]))
+        writes.append(partial(warehouse.append, DATA_QUALITY, warehouse.rows(DATA_QUALITY, results).coalesce(1)))
+    in_parallel(run.spark, lambda write: write(), writes)
+
+
+def _store(run: Run, status: str, message: str, finished_at: datetime | None = None) -> None:
+    """Write the run's row. This run holds the lock, so any other that is unfinished was killed."""
+    own = {"run_id": run.id, "command": run.command, "as_of": run.as_of, "started_at": run.started_at}
+    own |= {"finished_at": finished_at, "status": status, "message": message}
+    others = run.warehouse.read(RUNS).where(F.col("run_id") != run.id)
+    marks = {"status": "killed", "message": "The run was killed before it could finish. Every table is whole."}
+    dead = F.col("status") == "unfinished"
+    others = others.withColumns({name: F.when(dead, text).otherwise(F.col(name)) for name, text in marks.items()})
+    run.warehouse.overwrite(RUNS, others.unionByName(run.warehouse.rows(RUNS, [own])).coalesce(1))

@@ -6,14 +6,19 @@ RUN_ID = Column("run_id", "string", "The run that made the row; see `runs`.", re
 
 RUNS = Table(
     "runs",
-    "One row a writing command or job that reached its end, well or badly.",
+    "One row a writing command or job. An `unfinished` one is running or was killed; the next run marks it `killed`.",
     (
         RUN_ID,
         Column("command", "string", "What was run."),
         Column("as_of", "date", "The night it was for; of a backfill, the last."),
         Column("started_at", "timestamp", "When it began."),
-        Column("finished_at", "timestamp", "When it ended."),
-        Column("status", "string", "How it ended.", one_of=("succeeded", "check_failed", "failed")),
+        Column("finished_at", "timestamp", "When it ended. Empty if it is unfinished, or was killed outright."),
+        Column(
+            "status",
+            "string",
+            "How it ended. `partial` did all but the forecast.",
+            one_of=("succeeded", "partial", "check_failed", "failed", "unfinished", "killed"),
+        ),
         Column("message", "string", "Its summary, or the cause of its failure."),
     ),
     key=("run_id",),

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import sys
 from pathlib import Path
 
@@ -40,6 +41,8 @@ SPEED = {
     "spark.sql.maxPlanStringLength": "1024",
     "spark.sql.ui.explainMode": "simple",
 }
+SECRET = r"(?i)secret|password|token|credential|authorization|(access|account|api|private)[._-]?key|://[^/@]*:[^/@]*@"
+"""Matches the name or value of a setting that holds a secret. Spark's own pattern lacks a catalog's `credential`."""
 RESULTS_DEPEND_ON = {
     "spark.sql.session.timeZone": "UTC",
     "spark.sql.timestampType": "TIMESTAMP_LTZ",
@@ -90,7 +93,20 @@ def launch_conf(settings: Settings, master: str) -> dict[str, str]:
         }
     else:
         conf["spark.jars"] = ",".join(map(str, jars(settings.warehouse)))
-    return conf | _own_conf(settings) | session_conf(settings)
+    own = {key: value for key, value in _own_conf(settings).items() if key not in secret_conf(settings)}
+    redacted = "|".join(filter(None, [SECRET, own.get("spark.redaction.regex")]))
+    return conf | own | session_conf(settings) | {"spark.redaction.regex": redacted}
+
+
+def secret_conf(settings: Settings) -> dict[str, str]:
+    """Return those of the site's own Spark settings that may hold a secret. They are set once the JVM is up."""
+    # These are needed to start the JVM, or are patterns of secrets.
+    public = re.compile(r"spark\.(driver\.(extra|default)|redaction\.)")
+    return {
+        key: value
+        for key, value in _own_conf(settings).items()
+        if re.search(SECRET, f"{key}={value}") and not public.match(key)
+    }
 
 
 def session_conf(settings: Settings) -> dict[str, str]:

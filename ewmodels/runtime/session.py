@@ -3,6 +3,7 @@
 import logging
 import os
 import subprocess
+from pathlib import Path
 from typing import Any
 
 from pyspark import SparkConf, SparkContext
@@ -13,8 +14,11 @@ from pyspark.sql import SparkSession
 
 from ewmodels.errors import UserError
 from ewmodels.progress import step
-from ewmodels.runtime.conf import debugging, launch_conf, launch_environment, session_conf
+from ewmodels.runtime.conf import debugging, launch_conf, launch_environment, secret_conf, session_conf
+from ewmodels.runtime.scratch import Scratch
 from ewmodels.settings.site import Settings
+
+_spark_folders: list[Scratch] = []
 
 
 def start(settings: Settings, given: SparkSession | None = None) -> SparkSession:
@@ -27,25 +31,40 @@ def start(settings: Settings, given: SparkSession | None = None) -> SparkSession
         PySparkLogger.getLogger(name).setLevel(logging.CRITICAL + 1)
     original = given or SparkSession.builder.getOrCreate()
     spark = SparkSession(original.sparkContext, original._jsparkSession.cloneSession())
-    for key, value in session_conf(settings).items():
+    catalogs = {key: value for key, value in secret_conf(settings).items() if key.startswith("spark.sql.catalog.")}
+    for key, value in (session_conf(settings) | catalogs).items():
         spark.conf.set(key, value)
     return spark
 
 
 def _launch(settings: Settings) -> None:
+    """Start the JVM, unless spark-submit has, and then Spark in it. Only the first step has a command line."""
     if "PYSPARK_GATEWAY_PORT" in os.environ:
-        SparkSession.builder.getOrCreate()
-        return
-    master = settings.spark.master
-    os.environ.update(launch_environment(master))
-    conf = SparkConf(loadDefaults=False).setMaster(master).setAppName("ewmodels")
-    conf.setAll(list(launch_conf(settings, master).items()))
-    silent = {} if debugging() else {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    try:
-        gateway = launch_gateway(conf, silent)
-    except PySparkRuntimeError:
-        raise UserError(f"Java did not start. Check [spark] in {settings.file}; EW_DEBUG=1 shows its log.") from None
-    SparkSession(SparkContext(conf=conf, gateway=gateway))
+        spark = SparkSession.builder.config(map={**secret_conf(settings)}).getOrCreate()
+    else:
+        master = settings.spark.master
+        os.environ.update(launch_environment(master))
+        conf = SparkConf(loadDefaults=False).setMaster(master).setAppName("ewmodels")
+        conf.setAll(list(launch_conf(settings, master).items()))
+        silent = {} if debugging() else {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        try:
+            gateway = launch_gateway(conf, silent)
+        except PySparkRuntimeError:
+            raise UserError(
+                f"Java did not start. Check [spark] in {settings.file}; EW_DEBUG=1 shows its log."
+            ) from None
+        spark = SparkSession(SparkContext(conf=conf.setAll(list(secret_conf(settings).items())), gateway=gateway))
+    _spark_folders.extend(map(Scratch, _local_folders(spark)))
+
+
+def _local_folders(spark: SparkSession) -> list[Path]:
+    """List the folders in which this machine's Spark keeps shuffles, spills and broadcasts. They are still empty."""
+    java: Any = spark._jvm
+    environment = getattr(java, "org.apache.spark.SparkEnv").get()
+    blocks = environment.blockManager().diskBlockManager().localDirsString()
+    others = getattr(java, "org.apache.spark.util.Utils").getOrCreateLocalRootDirs(environment.conf())
+    # On YARN the second list has the container's own folders.
+    return [folder for folder in map(Path, [*blocks, *others]) if folder.name.startswith(("blockmgr-", "spark-"))]
 
 
 def stop() -> None:

@@ -9,7 +9,7 @@ from ewmodels.warehouse.reader import Reader
 
 # A night between terms has no rows, and a night whose publishing failed has some, so only `runs` can tell.
 FRESHNESS = """
-with good as (from runs where status = 'succeeded')
+with good as (from runs where status in ('succeeded', 'partial'))
 select (select max(as_of) from good where command in ('run', 'publish')) as published,
        (select max(as_of) from good where command in ('run', 'score', 'publish')) as scored,
        (select count(*) from course_risk_current) as enrollments,
@@ -23,13 +23,13 @@ where promoted_at is not null group by kind order by kind desc
 RUNS = """
 select strftime(finished_at, '%Y-%m-%d %H:%M') as finished, command, as_of, status,
        round(epoch(finished_at - started_at))::int as seconds
-from runs order by finished_at desc limit 8
+from runs order by started_at desc limit 8
 """
 LAST_FAILURE = """
-select strftime(finished_at, '%Y-%m-%d %H:%M') as finished, command, message,
+select strftime(coalesce(finished_at, started_at), '%Y-%m-%d %H:%M') as finished, command, message,
        exists (from runs later where later.status = 'succeeded' and later.command = failed.command
-               and later.finished_at > failed.finished_at) as overcome
-from runs failed where status != 'succeeded' order by finished_at desc limit 1
+               and later.started_at > failed.started_at) as overcome
+from runs failed where status not in ('succeeded', 'unfinished') order by started_at desc limit 1
 """
 WARNINGS = """
 select distinct suite, description from data_quality

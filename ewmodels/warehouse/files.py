@@ -15,6 +15,9 @@ class DataFile:
     partition: str
     """The value of the table's first partition column, or `all` if it has none."""
     open: Callable[[], Any]
+    """A function that opens it, without any rows that have been marked as deleted."""
+    deletes: tuple[str, ...] = ()
+    """The files that hold such marks."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,8 @@ class TableFiles:
     identity: str
     """A text that tells this table from every other, including a copy of it in another folder."""
     files: list[DataFile]
-    remote: Callable[[], Any] | None
-    """A function that opens the files as an Arrow dataset, if they are not on this machine."""
+    dataset: Callable[[], Any] | None
+    """A function that opens the table as an Arrow dataset, if its files are elsewhere or have deleted rows."""
 
 
 class FileFinder(Protocol):

@@ -1,7 +1,6 @@
 """Queries the warehouse through DuckDB, with no JVM and no lock."""
 
 import difflib
-import tempfile
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -9,6 +8,7 @@ import duckdb
 import pyarrow as pa
 
 from ewmodels.errors import UserError
+from ewmodels.runtime.scratch import Scratch
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.access import open_files
 from ewmodels.warehouse.declaration import Table, all_tables
@@ -19,9 +19,11 @@ class Reader:
 
     def __init__(self, settings: Settings) -> None:
         self._files = open_files(settings)
-        self._spill = tempfile.TemporaryDirectory(prefix="ew-")
+        self._spill = Scratch.new()
         self._attached: set[str] = set()
-        self._db = duckdb.connect(config={"autoinstall_known_extensions": False, "temp_directory": self._spill.name})
+        self._db = duckdb.connect(
+            config={"autoinstall_known_extensions": False, "temp_directory": str(self._spill.path / "spill")}
+        )
         self._db.execute("SET TimeZone = ?", [settings.zone])
 
     def table(self, name: str) -> pa.Table:
@@ -59,9 +61,9 @@ class Reader:
     def _attach(self, table: Table) -> None:
         found = self._files.find(table)
         self._attached.add(table.name)
-        if found and found.remote:
+        if found and found.dataset:
             # DuckDB would download an extension to reach an object store. Arrow can already, and takes its filters.
-            self._db.register(table.name, found.remote())
+            self._db.register(table.name, found.dataset())
             return
         files = [file.location for file in found.files] if found else []
         # The declaration's empty table supplies any column that older files lack.

@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from datetime import date, timedelta
 from typing import Any, NamedTuple
 
@@ -27,6 +28,16 @@ class Tidied(NamedTuple):
     files_merged: int = 0
     versions_expired: int = 0
     strays_removed: int = 0
+    tables_not_cleaned: int = 0
+    """The tables whose owner has forbidden the deletion of files."""
+
+
+class Leftovers(NamedTuple):
+    """The Parquet files that a table's folder or old versions hold, and that a query of the table does not show."""
+
+    openers: list[Callable[[], Any]]
+    cause: str
+    """Why such files would have outlasted `purge_history`, and what to do."""
 
 
 class Warehouse(ABC):
@@ -49,7 +60,7 @@ class Warehouse(ABC):
 
     @abstractmethod
     def count(self, table: Table) -> int:
-        """Return the number of rows, from metadata."""
+        """Return the number of rows, from metadata where that tells."""
 
     @abstractmethod
     def files(self, table: Table) -> list[StoredFile]:
@@ -97,6 +108,21 @@ class Warehouse(ABC):
     @abstractmethod
     def purge_history(self, table: Table) -> list[str]:
         """Remove every trace of earlier versions, and return the names of the branches and tags that had to go."""
+
+    @abstractmethod
+    def leftovers(self, table: Table) -> Leftovers: ...
+
+    @abstractmethod
+    def format_of(self, table: Table) -> int:
+        """Return the table's format version. That of a table which is yet to be created is the current one."""
+
+    @abstractmethod
+    def raise_format(self, table: Table) -> None:
+        """Record that the table has been migrated to the current format."""
+
+    @abstractmethod
+    def shared_lock(self) -> AbstractContextManager[None]:
+        """Keep out writers on other machines, where `access.write_lock` cannot."""
 
     def rows(self, table: Table, rows: Iterable[Mapping[str, Any]]) -> DataFrame:
         """Make a DataFrame of a few rows from the driver. A column that is left out is empty."""

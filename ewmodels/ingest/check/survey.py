@@ -1,6 +1,5 @@
 """Reads every source for `ew check`, and goes on after each fault."""
 
-import tempfile
 from collections import Counter
 from datetime import date
 from pathlib import Path
@@ -32,6 +31,7 @@ from ewmodels.ingest.tallies import Tally
 from ewmodels.ingest.unread import unread_files, unread_sentences
 from ewmodels.quality.validate import validate
 from ewmodels.runtime.frames import releasing
+from ewmodels.runtime.scratch import Scratch
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.declaration import Table
 
@@ -44,9 +44,9 @@ def survey(settings: Settings, spark: SparkSession) -> Findings:
         return spark.createDataFrame(table.arrow_schema().empty_table())
 
     findings = Findings()
-    with tempfile.TemporaryDirectory(prefix="ew-") as scratch, releasing(spark):
+    with Scratch.new() as scratch, releasing(spark):
         present: dict[str, list[SourceFile]] = {}
-        sources = open_sources(settings, spark, Path(scratch))
+        sources = open_sources(settings, spark, scratch)
         for source in sources:
             with findings.noting_refusal():
                 files = source.files({})
@@ -54,7 +54,7 @@ def survey(settings: Settings, spark: SparkSession) -> Findings:
                 present[source.name] = _newest(source, files, findings)
         sources = [source for source in sources if source.name in present]
         ledger, screen = Ledger(settings, [], ""), Screen(settings.ingest.max_bad_share)
-        intake = Intake(settings, sources, ledger, nothing, screen, lambda columns: None, findings.advice.append)
+        intake = Intake(settings, sources, ledger, nothing, screen, None, findings.advice.append)
         intake.present = present
         pending = PendingTables(intake)
         events, identities = _read(intake, pending, findings)

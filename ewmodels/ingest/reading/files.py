@@ -23,7 +23,7 @@ from ewmodels.ingest.reading.json_files import (
     values_of_line,
 )
 from ewmodels.ingest.reading.layout import Layout, parquet_layout
-from ewmodels.ingest.reading.parsing import BLANKS, FieldParser
+from ewmodels.ingest.reading.parsing import BLANKS, NOT_JSON, SHIFTED, FieldParser
 from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.reading.workbook import sheet_rows
 from ewmodels.runtime.frames import stack
@@ -156,7 +156,7 @@ class FileReader:
         lines = json_lines(self.spark, files, self.source, self.scratch)
         rows = lines.select("source_file", F.explode(records).alias("json"))
         cells = {name: _path(f"json.{name}") for name in names}
-        return rows, cells, F.when(F.col("json").isNull(), "the line is not JSON")
+        return rows, cells, F.when(F.col("json").isNull(), NOT_JSON)
 
     def _delimited(self, files: list[SourceFile], layout: Layout) -> Scan:
         reader = scanner(self.spark)
@@ -191,7 +191,7 @@ class FileReader:
             )
         if escaped:
             cells = {name: _unescaped(cell) for name, cell in cells.items()}
-        return rows, cells, F.when(F.col(positions[-1]) != "", "the row has more cells than the header")
+        return rows, cells, F.when(F.col(positions[-1]) != "", SHIFTED)
 
     def _parquet(self, files: list[SourceFile], layout: Layout) -> Scan:
         assert layout.schema is not None

@@ -13,6 +13,9 @@ from ewmodels.academic.clock import local_day
 from ewmodels.ingest.reading.conventions import ISO_TIME, NO_DATE, NO_NAME, NO_VALUE, NOTHING, TIMES, ZONE, Conventions
 from ewmodels.ingest.reading.fields import Field
 
+SHIFTED, NOT_JSON = "the row has more cells than the header", "the line is not JSON"
+OTHERS = "audit"
+"""The field that gathers a file's remaining columns. They may be personal, so the quarantine does not get them."""
 FATAL = "Stop: "
 """The prefix of a problem that stops the run however few rows have it, as the rows near it may be misread too."""
 EARLIEST, LATEST = "1950-01-01", "2100-01-01"
@@ -80,7 +83,9 @@ class FieldParser:
             problem.alias("problem"),
             F.when(problem.isNotNull(), F.coalesce(*shapes)).alias("note"),
             names_where(emptied).alias("placeholder"),
-            F.when(problem.isNotNull(), F.to_json(F.struct(*(f.name for f in fields)))).alias("record"),
+            F.when(problem.isNotNull(), F.to_json(F.struct(*(f.name for f in fields if f.name != OTHERS)))).alias(
+                "record"
+            ),
         )
 
     def _tidied(self, wanted: Field, given_type: str) -> Column:

@@ -1,7 +1,7 @@
 """Builds the next contents of the input tables that have a key: all but `events`."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
@@ -10,6 +10,7 @@ from pyspark.sql import functions as F
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, STUDENTS, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
+from ewmodels.ingest.records.audit import with_groups_only
 from ewmodels.ingest.records.blend import Gradebooks, blended, lms_rows, with_leavers
 from ewmodels.ingest.records.latest import ranked_versions, winners
 from ewmodels.ingest.records.placeholders import IMPOSSIBLE_SCORE, Context
@@ -88,6 +89,10 @@ class PendingTables:
             own = [table for table in level if table in tables]
             ranked = in_parallel(self.spark, lambda table: self._ranked(delivered(table), table, bool(systems)), own)
             self.tables |= {table: self._counted(rows, table) for table, rows in zip(own, ranked, strict=True)}
+        if STUDENTS in self.tables:
+            self.tables[STUDENTS], left_out = with_groups_only(self.tables[STUDENTS])
+            if left_out:
+                intake.warn(left_out)
         handed_in = [delivered(SUBMISSIONS)] if SUBMISSIONS in tables else []
         if systems:
             books = {}
@@ -157,9 +162,11 @@ class PendingTables:
         for lms in intake.systems:
             book = books[lms.name]
             book = with_leavers(book, intake.stored) if lms.roster_log and intake.ledger.known(lms.name) else book
+            # An erased user stays out under any id that the LMS gives them later.
+            remaining = replace(book, enrollments=intake.without_erased(book.enrollments))
             self.gradebooks[lms.name] = (
                 book,
-                reconcile(book, registrar, lms.settings, intake.settings.zone, materialize),
+                reconcile(remaining, registrar, lms.settings, intake.settings.zone, materialize),
             )
             intake.replaced |= {f"{lms.name}/{table.name}" for table in FROM_LMS}
         self.unblended = {own: self.tables[table] for table, own in UNBLENDED.items() if table in self.tables}

@@ -42,6 +42,8 @@ class Gradebook:
     """The input table, with lms_user in place of student_id. Several versions of a row are ordered by `delivered`."""
     messages: DataFrame
     """The messages: lms_user (the student), lms_course, occurred_at, kind, event_id."""
+    past_ids: DataFrame | None = None
+    """Each id that the export's history shows a user to have had: lms_user, former_id."""
 
 
 class Lms[OwnSettings: LmsSettings](Source[OwnSettings]):

@@ -14,7 +14,7 @@ from ewmodels.ingest.reading.conventions import Conventions
 from ewmodels.ingest.reading.fields import listed_fields
 from ewmodels.ingest.reading.files import json_lines
 from ewmodels.ingest.reading.json_files import values_of_line
-from ewmodels.ingest.reading.parsing import FieldParser
+from ewmodels.ingest.reading.parsing import NOT_JSON, FieldParser
 from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.sources.canvas.versions import local_id
 from ewmodels.ingest.sources.lms import scoped
@@ -53,7 +53,7 @@ class Stream(Source[StreamSettings]):
         `documents` has `source_file` and a JSON `text`: an event, an array, an envelope or a page.
         """
         rows = self.parse(_one_event_a_row(documents))
-        unreadable = F.when(F.col("text").isNull(), "it is not JSON")
+        unreadable = F.when(F.col("text").isNull(), NOT_JSON)
         # Without an id, the nth copy of a text in one file is the same event as its nth copy in another.
         digest = F.md5("text")
         copy = F.row_number().over(Window.partitionBy("source_file", F.coalesce("event_id", digest)).orderBy(digest))

@@ -12,6 +12,7 @@ from ewmodels.errors import UserError
 from ewmodels.ingest.reading.database import Database
 from ewmodels.ingest.reading.fields import Field, declared_fields, plain_name
 from ewmodels.ingest.reading.files import FileReader
+from ewmodels.ingest.reading.parsing import OTHERS
 from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.sources.daily import by_day, of_days
 from ewmodels.ingest.sources.source import Delivery, Loaded, Source
@@ -53,7 +54,7 @@ class Tables(Source[TablesSettings]):
             if not (own := [file for file in files if file.part == table.name]):
                 continue
             if isinstance(self.settings.path, Path):
-                rows = self._reader(table).read(own, self._fields(table), "audit" if table is STUDENTS else None)
+                rows = self._reader(table).read(own, self._fields(table), OTHERS if table is STUDENTS else None)
             else:
                 rows = of_days(self._stored[table.name][0], own)
             deliveries.append(Delivery(table, rows, own))
@@ -73,7 +74,7 @@ class Tables(Source[TablesSettings]):
                     raise UserError(f"There is no table `{own}`. Correct `{self.settings.key}.tables.{table.name}`.")
                 continue
             name = f"{self.name}/{own}"
-            rows = database.typed(raw, name, self._fields(table), "audit" if table is STUDENTS else None)
+            rows = database.typed(raw, name, self._fields(table), OTHERS if table is STUDENTS else None)
             if table is EVENTS:
                 tables[table.name] = by_day(cache(rows), name, table.name, self.zone)
             else:
@@ -91,7 +92,7 @@ class Tables(Source[TablesSettings]):
 
     def _fields(self, table: Table) -> list[Field]:
         fields = declared_fields(table, self.settings.columns.get(table.name, {}))
-        return [field for field in fields if field.name != "audit"]
+        return [field for field in fields if field.name != OTHERS]
 
     def _reader(self, table: Table) -> FileReader:
         fix = f"Add it, or give your name for it in `{self.settings.key}.columns.{table.name}`."

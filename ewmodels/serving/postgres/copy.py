@@ -6,21 +6,17 @@ and a swap would leave views and grants on the old table.
 
 import hashlib
 import io
-import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
 
-import psycopg
 from psycopg import Connection
 from psycopg.sql import SQL, Identifier
 from pyarrow import csv, parquet
 
-from ewmodels.errors import Unavailable, UserError
-from ewmodels.serving.postgres.schema import LOADS, MARK, define, existing, index, names
+from ewmodels.errors import UserError
+from ewmodels.serving.postgres.connection import changing, connected
+from ewmodels.serving.postgres.schema import LOADS, define, index, names
 from ewmodels.serving.tables import DIM_TERM, FOR_BI
-from ewmodels.settings.serving import PASSWORD_VARIABLE
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.access import open_files
 from ewmodels.warehouse.declaration import Table
@@ -56,7 +52,10 @@ class WarehouseFiles:
     @property
     def fingerprints(self) -> Fingerprints:
         """Hash each part's file names, which change exactly when its rows may have."""
-        found = {key: sorted(file.location.rpartition("/")[2] for file in files) for key, files in self.files.items()}
+        found = {
+            key: sorted(path.rpartition("/")[2] for file in files for path in (file.location, *file.deletes))
+            for key, files in self.files.items()
+        }
         return {key: hashlib.sha256(repr(files).encode()).hexdigest()[:32] for key, files in found.items()}
 
 
@@ -64,11 +63,10 @@ def load(settings: Settings) -> str:
     """Bring the PostgreSQL copy up to date, and return a line for the run's summary."""
     source, schema, sent = WarehouseFiles.find(settings), settings.postgres.schema_name, 0
     wanted = source.fingerprints | {OWNER: source.warehouse_id}
-    with _connection(settings) as connection, connection.transaction():
-        _lock(connection, schema)
+    with connected(settings) as connection, changing(connection, schema):
         new = define(connection, schema, (LOADS, *FOR_BI))
-        loaded = _loaded(connection, schema)
-        _refuse_another(schema, loaded, source)
+        loaded = loaded_parts(connection, schema)
+        refuse_another(schema, loaded, source)
         loaded = {key: value for key, value in loaded.items() if key[0] not in {table.name for table in new}}
         changed = {key for key in wanted | loaded if wanted.get(key) != loaded.get(key)}
         for table in FOR_BI:
@@ -81,65 +79,16 @@ def load(settings: Settings) -> str:
         for table in new:
             index(connection, schema, table)
             connection.execute(SQL("DELETE FROM {} WHERE table_name = %s").format(_loads(schema)), [table.name])
-        _record(connection, schema, {key: wanted.get(key) for key in changed})
+        record_parts(connection, schema, {key: wanted.get(key) for key in changed})
     return f"Sent {sent:,} rows to schema {schema} in PostgreSQL."
 
 
-def erase(settings: Settings, student_id: str, before: Fingerprints) -> int:
-    """Delete a student's rows, and return how many there were.
-
-    `before` has the warehouse's fingerprints from before the student was deleted there.
-    """
-    source, schema, deleted = WarehouseFiles.find(settings), settings.postgres.schema_name, 0
-    after = source.fingerprints
-    with _connection(settings) as connection:
-        with connection.transaction():
-            _lock(connection, schema)
-            ours = {name for name, (comment, _) in existing(connection, schema).items() if comment.endswith(MARK)}
-            loaded = _loaded(connection, schema) if LOADS.name in ours else {}
-            _refuse_another(schema, loaded, source)
-            tables = [Identifier(schema, t.name) for t in FOR_BI if t.name in ours and "student_id" in t.names]
-            for name in tables:
-                deletion = SQL("DELETE FROM {} WHERE student_id = %s").format(name)
-                deleted += connection.execute(deletion, [student_id]).rowcount
-            # What was up to date has now lost the same rows on both sides, and need not travel again.
-            _record(connection, schema, {k: after.get(k) for k in loaded if loaded[k] == before.get(k) != after.get(k)})
-        for name in tables:
-            # The planner's statistics quote sample ids.
-            connection.execute(SQL("VACUUM (ANALYZE) {}").format(name))
-    return deleted
-
-
-def _refuse_another(schema: str, loaded: Fingerprints, source: WarehouseFiles) -> None:
+def refuse_another(schema: str, loaded: Fingerprints, source: WarehouseFiles) -> None:
     if loaded.get(OWNER, source.warehouse_id) != source.warehouse_id:
         raise UserError(
             f"Schema {schema} in PostgreSQL is the copy of another warehouse, or of this one before it moved. "
             f"Choose another `postgres.schema_name`, or have its rows replaced: DELETE FROM {schema}.{LOADS.name}."
         )
-
-
-@contextmanager
-def _connection(settings: Settings) -> Iterator[Connection]:
-    url, password = str(settings.postgres.url), os.environ.get(PASSWORD_VARIABLE) or None
-    try:
-        options = {"connect_timeout": "20", "application_name": "ewmodels"} | psycopg.conninfo.conninfo_to_dict(url)
-        connection = psycopg.connect(autocommit=True, password=password, client_encoding="utf8", **options)  # type: ignore[arg-type]
-    except psycopg.Error as error:
-        raise Unavailable(
-            f"Cannot reach PostgreSQL: {str(error).splitlines()[0]}. Check `postgres.url` in {settings.file} and "
-            f"${PASSWORD_VARIABLE}, then run the command again. The copy there is as it was."
-        ) from None
-    try:
-        with connection:
-            connection.execute("SET lock_timeout = '60s'")
-            yield connection
-    except psycopg.Error as error:
-        # The rest of a server's message, and all of one about data, can quote a row.
-        cause = None if isinstance(error, psycopg.DataError) else error.diag.message_primary
-        raise Unavailable(
-            f"PostgreSQL failed: {cause or type(error).__name__}. Its tables are whole. Put that right, then run the "
-            "command again."
-        ) from None
 
 
 def _recent(files: dict[tuple[str, str], list[DataFile]], days: int | None) -> dict[tuple[str, str], list[DataFile]]:
@@ -155,20 +104,16 @@ def _recent(files: dict[tuple[str, str], list[DataFile]], days: int | None) -> d
     }
 
 
-def _lock(connection: Connection, schema: str) -> None:
-    connection.execute("SELECT pg_advisory_xact_lock(hashtext(%s))", [f"ewmodels copy {schema}"])
-
-
 def _loads(schema: str) -> Identifier:
     return Identifier(schema, LOADS.name)
 
 
-def _loaded(connection: Connection, schema: str) -> Fingerprints:
+def loaded_parts(connection: Connection, schema: str) -> Fingerprints:
     rows = connection.execute(SQL("SELECT table_name, part, fingerprint FROM {}").format(_loads(schema)))
     return {(name, part): fingerprint for name, part, fingerprint in rows}
 
 
-def _record(connection: Connection, schema: str, fingerprints: dict[tuple[str, str], str | None]) -> None:
+def record_parts(connection: Connection, schema: str, fingerprints: dict[tuple[str, str], str | None]) -> None:
     with connection.cursor() as cursor:
         forget = SQL("DELETE FROM {} WHERE table_name = %s AND part = %s").format(_loads(schema))
         cursor.executemany(forget, list(fingerprints))

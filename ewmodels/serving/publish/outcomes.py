@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 from ewmodels.academic.records import AcademicRecords
 from ewmodels.academic.roster import course_calendar
 from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, TERMS
+from ewmodels.ingest.current_ids import under_current_ids
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.serving.publish.first_flags import enrollment_outcomes, first_flags
 from ewmodels.serving.publish.publication import Publication
@@ -45,5 +46,7 @@ def prepare_outcomes(publication: Publication) -> list[Rewrite]:
 def _rows(publication: Publication, calendar: DataFrame, terms: list[str], since: date, today: date) -> DataFrame:
     these, ended = F.col("term_id").isin(terms), AcademicRecords(publication.run, terms).outcomes(today)
     nights = [day for day in publication.published if day >= since]
-    flags = first_flags(publication.read(COURSE_RISK), publication.read(ENROLLMENT_OUTCOMES).where(these), nights)
+    earlier = (publication.read(COURSE_RISK), publication.read(ENROLLMENT_OUTCOMES).where(these))
+    scores, stored = (under_current_ids(rows, publication.run.warehouse) for rows in earlier)
+    flags = first_flags(scores, stored, nights)
     return enrollment_outcomes(ended, flags, calendar).where(these)

@@ -9,6 +9,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import STUDENTS
 from ewmodels.grades.tables import GRADE_FORECAST
+from ewmodels.ingest.current_ids import under_current_ids
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.serving.publish.publication import Publication
 from ewmodels.serving.publish.student_risk import student_risk
@@ -66,5 +67,5 @@ def _rows(publication: Publication, forecasts: StandingForecasts, runs: dict[dat
         forecasts.serving(list(runs)),
         publication.read(STUDENTS),
         publication.run.spark.createDataFrame(pa.table(nights)),
-        publication.read_nights(STUDENT_RISK, before),
+        under_current_ids(publication.read_nights(STUDENT_RISK, before), publication.run.warehouse),
     )

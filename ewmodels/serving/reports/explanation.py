@@ -4,6 +4,7 @@ from datetime import date
 from typing import Any
 
 from ewmodels.errors import UserError
+from ewmodels.ingest.current_ids import under_current_ids_sql
 from ewmodels.risk.inputs import FACTORS, INPUTS
 from ewmodels.text import printable, table
 from ewmodels.warehouse.reader import Reader
@@ -12,18 +13,29 @@ type Record = dict[str, Any]
 PATH_ROWS = 16
 _BARS = "▁▂▃▄▅▆▇█"
 
-_NIGHTS = """
-select as_of from course_risk where student_id = $1 union select as_of from student_risk where student_id = $1
+
+def _own(table: str, by_course: bool = True) -> str:
+    """Return SQL for the rows of student $1, under any id that they have had. $2 lists those ids."""
+    rows = under_current_ids_sql(f"(from {table} where student_id in (select unnest($2)))", by_course)
+    return f"(from {rows} where student_id = $1)"
+
+
+_IDS = "select distinct former_id, student_id from former_ids where $1 in (former_id, student_id)"
+_NIGHTS = f"""
+select as_of from {_own("course_risk")} union select as_of from {_own("student_risk", by_course=False)}
 union select as_of from grade_forecast where student_id = $1
 """
-_SCORES = """
-select scores.*, title from course_risk scores left join courses using (course_id)
-where student_id = ? and as_of = ? order by at_risk desc, risk desc nulls last, course_id
+_SUMMARY = f"from {_own('student_risk', by_course=False)} where as_of = $3"
+_SCORES = f"""
+select scores.*, title from {_own("course_risk")} scores left join courses using (course_id)
+where as_of = $3 order by at_risk desc, risk desc nulls last, course_id
 """
-_PATH = """
-select as_of, risk, at_risk, coalesce(model_version, method) as scored_by, backfilled from course_risk
-where student_id = ? and course_id = ? and as_of <= ? order by as_of
+_PATH = f"""
+select as_of, risk, at_risk, coalesce(model_version, method) as scored_by, backfilled from {_own("course_risk")}
+where as_of <= $3 and course_id = $4 order by as_of
 """
+# After an interrupted publish, `risk_reasons` may still describe an earlier run of the night.
+_REASONS = f"select factor, reason from {_own('risk_reasons')} where as_of = $3 and course_id = $4 and run_id = $5"
 _FORECASTS = """
 with standing as (select term_id, max(as_of) as as_of from grade_forecast where as_of <= $2 group by term_id)
 select forecast.* from grade_forecast forecast join standing using (term_id, as_of) join terms using (term_id)
@@ -33,8 +45,12 @@ where student_id = $1 and (start_date >= $2 or as_of = $2) order by start_date, 
 
 def gather_explanation(reader: Reader, student_id: str, as_of: date | None) -> Record:
     """Gather what was published about a student on one night. Without a date, use the student's latest night."""
-    nights = [row["as_of"] for row in reader.records(_NIGHTS, [student_id])]
+    changes = reader.records(_IDS, [student_id])
+    student = [student_id, [student_id, *(change["former_id"] for change in changes)]]
+    nights = [row["as_of"] for row in reader.records(_NIGHTS, student)]
     if not nights:
+        if len(now := {change["student_id"] for change in changes} - {student_id}) == 1:
+            return gather_explanation(reader, now.pop(), as_of)
         raise UserError("Nothing has been published about that student. Check the id against `student_id`.")
     night = as_of or max(nights)
     if night not in nights:
@@ -43,15 +59,13 @@ def gather_explanation(reader: Reader, student_id: str, as_of: date | None) -> R
             f"Nothing was published about that student on {night}. "
             f"The nearest nights with something: {', '.join(map(str, nearest))}."
         )
-    listed = reader.records("from student_risk where student_id = ? and as_of = ?", [student_id, night])
+    listed = reader.records(_SUMMARY, [*student, night])
     models = {model["model_version"]: model for model in reader.records("from models")}
-    courses = reader.records(_SCORES, [student_id, night])
+    courses = reader.records(_SCORES, [*student, night])
     for course in courses:
-        key = [student_id, course["course_id"], night]
+        key = [*student, night, course["course_id"]]
         course["path"] = reader.records(_PATH, key)
-        worded = "select factor, reason from risk_reasons where student_id = ? and course_id = ? and as_of = ?"
-        # After an interrupted publish, `risk_reasons` may still describe an earlier run of the night.
-        reasons = reader.records(f"{worded} and run_id = ?", [*key, course["run_id"]])
+        reasons = reader.records(_REASONS, [*key, course["run_id"]])
         course["factors"] = {row["factor"]: row["reason"] for row in reasons}
         course["model"] = models.get(course["model_version"])
     return {

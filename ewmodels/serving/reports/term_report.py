@@ -9,6 +9,7 @@ from zoneinfo import ZoneInfo
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ewmodels.errors import UserError
+from ewmodels.ingest.current_ids import under_current_ids_sql
 from ewmodels.serving.reports.trend import Trend
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.reader import Reader
@@ -18,16 +19,20 @@ MOST_COURSES = 300
 WEEK = timedelta(7)
 
 # $1 is the term, $2 the night, $3 the adviser or null, and $4 the night that "new" is measured from.
-_TONIGHT = """
+_SCORED = """(select scores.*, adviser_id from course_risk scores left join student_risk using (as_of, student_id)
+    where term_id = $1 and as_of = $2)"""
+_EARLIER = """(select student_id, course_id, as_of, risk, at_risk, run_id from course_risk
+    where term_id = $1 and as_of <= $2)"""
+_TONIGHT = f"""
 with tonight as (
-    select scores.*, adviser_id from course_risk scores left join student_risk using (as_of, student_id)
-    where term_id = $1 and as_of = $2
+    from {under_current_ids_sql(_SCORED)}
 ), listed as (from tonight where $3::text is null or adviser_id = $3)
 """
 _NEW = f"""{_TONIGHT}, history as (
     select student_id, course_id, max(as_of) filter (not at_risk) as last_clear, list(as_of) filter (at_risk) as flags,
            list([as_of - $2, risk] order by as_of) filter (risk is not null) as path
-    from course_risk semi join (from listed where at_risk) using (student_id, course_id) where as_of <= $2 group by all
+    from {under_current_ids_sql(_EARLIER)}
+    semi join (from listed where at_risk) using (student_id, course_id) group by all
 ), runs as (
     select *, list_min(list_filter(flags, lambda night: night > coalesce(last_clear, date '0001-01-01'))) as since
     from history
@@ -74,7 +79,10 @@ select suite, count(*) as checks, max(checked_at) as checked_at,
 from (from data_quality qualify run_id = arg_max(run_id, checked_at) over (partition by suite))
 group by all order by failed is null, suite
 """
-_LAST_RUN = "from runs where command in ('run', 'ingest', 'score', 'publish') order by started_at desc limit 1"
+_LAST_RUN = """
+select * replace (coalesce(finished_at, started_at) as finished_at) from runs
+where command in ('run', 'ingest', 'score', 'publish') and status != 'unfinished' order by started_at desc limit 1
+"""
 _QUARANTINE = "select table_name, count(*) as rows from quarantine group by all order by rows desc"
 
 

@@ -1,6 +1,5 @@
 """Writes rows with their codebook as Parquet, CSV or .xlsx."""
 
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,6 +9,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from ewmodels.errors import UserError
+from ewmodels.runtime.scratch import Scratch
 from ewmodels.text import write_csv
 from ewmodels.warehouse.declaration import Column
 
@@ -47,9 +47,9 @@ class Export:
             raise UserError(f"{file} exists. Name another file with --out, or give --overwrite.")
         try:
             file.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=file.parent, prefix=".ew-") as scratch:
+            with Scratch.new(file.parent) as scratch:
                 for target, write in writers.items():
-                    write(draft := Path(scratch) / target.name)
+                    write(draft := scratch / target.name)
                     draft.chmod(0o600)
                     draft.replace(target)
         except OSError as error:

@@ -3,6 +3,7 @@
 import uuid
 from datetime import date, timedelta
 from functools import partial
+from io import BytesIO
 from typing import TYPE_CHECKING, Any
 
 from ewmodels.errors import UserError
@@ -10,6 +11,7 @@ from ewmodels.settings.site import Settings
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.files import DataFile, TableFiles
 from ewmodels.warehouse.iceberg import catalog, lock
+from ewmodels.warehouse.iceberg.deletes import LiveFile, live_files, live_rows
 
 if TYPE_CHECKING:
     from pyiceberg.table import Table as StoredTable
@@ -44,27 +46,45 @@ class IcebergFiles:
     def find(self, table: Table) -> TableFiles | None:
         if not (stored := self.load(table)):
             return None
+        live = live_files(stored)
         files = []
-        for task in stored.scan().plan_files():
-            if task.delete_files:
-                raise UserError(f"Another engine left delete files in {table.name}. Rewrite its data files in Spark.")
-            value = task.file.partition[0] if table.partition_by else "all"
+        for file in live:
+            value = file.data.partition[0] if table.partition_by else "all"
             value = date(1970, 1, 1) + timedelta(value) if isinstance(value, int) else value
-            files.append(DataFile(task.file.file_path, str(value), partial(_open, stored, task.file.file_path)))
-        is_remote = files and not files[0].location.startswith(("/", "file:"))
+            opener = (
+                partial(_open_live, stored, file) if file.deletes else partial(open_file, stored, file.data.file_path)
+            )
+            files.append(
+                DataFile(file.data.file_path, str(value), opener, tuple(sorted(d.file_path for d in file.deletes)))
+            )
+        plain = all(file.location.startswith(("/", "file:")) and not file.deletes for file in files)
         identity = str(uuid.uuid5(stored.metadata.table_uuid, stored.location()))
-        return TableFiles(identity, files, partial(_dataset, stored, files, table) if is_remote else None)
+        return TableFiles(identity, files, None if plain else partial(_dataset, stored, live, table))
 
 
-def _open(stored: StoredTable, location: str) -> Any:
+def open_file(stored: StoredTable, location: str) -> Any:
     return stored.io.new_input(location).open()
 
 
-def _dataset(stored: StoredTable, files: list[DataFile], table: Table) -> Any:
+def _open_live(stored: StoredTable, file: LiveFile) -> Any:
+    from pyarrow import parquet
+
+    parquet.write_table(live_rows(stored, file), content := BytesIO())
+    content.seek(0)
+    return content
+
+
+def _dataset(stored: StoredTable, files: list[LiveFile], table: Table) -> Any:
+    import pyarrow as pa
     from pyarrow import dataset
     from pyiceberg.io.pyarrow import PyArrowFileIO
 
-    io = PyArrowFileIO(stored.io.properties)
-    scheme, bucket, _ = io.parse_location(files[0].location)
-    paths = [io.parse_location(file.location)[2] for file in files]
-    return dataset.dataset(paths, table.arrow_schema(), filesystem=io.fs_by_scheme(scheme, bucket))
+    io, schema = PyArrowFileIO(stored.io.properties), table.arrow_schema()
+    scheme, bucket, _ = io.parse_location(files[0].data.file_path)
+    paths = [io.parse_location(file.data.file_path)[2] for file in files if not file.deletes]
+    parts = [dataset.dataset(paths, schema, filesystem=io.fs_by_scheme(scheme, bucket))] if paths else []
+    for rows in (live_rows(stored, file) for file in files if file.deletes):
+        present = rows.column_names
+        columns = [rows[f.name].cast(f.type) if f.name in present else pa.nulls(len(rows), f.type) for f in schema]
+        parts.append(dataset.dataset(pa.table(columns, schema=schema)))
+    return dataset.dataset(parts)

@@ -18,17 +18,21 @@ if TYPE_CHECKING:
 
 def write_lock(settings: WarehouseSettings) -> AbstractContextManager[None]:
     uri = catalog.postgres_uri(settings)
-    return _advisory_lock(uri, settings) if uri else _file_lock(settings.path)
+    return _advisory_lock(uri, settings) if uri else _file_lock(lock_file(settings))
+
+
+def lock_file(settings: WarehouseSettings) -> Path:
+    return settings.path / "lock"
 
 
 @contextmanager
-def _file_lock(folder: Path) -> Iterator[None]:
-    folder.mkdir(mode=0o750, parents=True, exist_ok=True)
-    with (folder / "lock").open("a") as file:
+def _file_lock(path: Path) -> Iterator[None]:
+    path.parent.mkdir(mode=0o750, parents=True, exist_ok=True)
+    with path.open("a") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
-            raise _busy(folder) from None
+            raise _busy(path.parent) from None
         yield
 
 

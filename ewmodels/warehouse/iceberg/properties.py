@@ -1,6 +1,6 @@
 """Chooses the Iceberg properties with which a table is created."""
 
-from ewmodels.warehouse.declaration import FORMAT_PROPERTY, FORMAT_VERSION, Table
+from ewmodels.warehouse.declaration import Table
 
 # The only text columns whose lowest and highest values may stand in metadata, where erasure cannot reach.
 IMPERSONAL_TEXT = ("term_id", "course_id", "course_code", "assignment_id", "run_id", "source_file", "model_version")
@@ -8,7 +8,6 @@ IMPERSONAL_TEXT = ("term_id", "course_id", "course_code", "assignment_id", "run_
 
 def table_properties(table: Table) -> dict[str, str]:
     properties = {
-        FORMAT_PROPERTY: str(FORMAT_VERSION),
         "comment": table.description,
         "format-version": "2",
         "write.metadata.metrics.default": "none",

@@ -1,6 +1,6 @@
 """Points a moved or copied embedded warehouse at its new folder, by rewriting the paths in Iceberg's metadata.
 
-Data files and table versions stay as they are. Each step can be repeated and the catalog changes last, so an
+Rows and table versions stay as they are. Each step can be repeated and the catalog changes last, so an
 interrupted relocation is finished by the next.
 """
 
@@ -8,25 +8,32 @@ import json
 import sqlite3
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
+from pyarrow import parquet
 from pyiceberg.avro.file import AvroFile, AvroOutputFile
 from pyiceberg.io.pyarrow import PyArrowFileIO
-from pyiceberg.manifest import ManifestEntryStatus
+from pyiceberg.manifest import DataFileContent, ManifestEntryStatus
 
 from ewmodels.errors import UserError
 from ewmodels.settings.warehouse import WarehouseSettings
 from ewmodels.warehouse.iceberg import catalog
 
+SIZE, OUTDATED = 5, (10, 11, 13, 16)
+"""Places in a data file's record: its size; and its bounds, its split offsets and the one file that it refers to."""
+
 
 def relocate(settings: WarehouseSettings) -> int:
     """Rewrite the paths of every table, and return the number of tables."""
     with closing(sqlite3.connect(catalog.embedded_database(settings), timeout=30)) as database, database:
-        tables = database.execute("select rowid, table_namespace, table_name, metadata_location from iceberg_tables")
+        tables = database.execute("select rowid, table_namespace, metadata_location from iceberg_tables")
         moved = [
-            (_MovedTable(settings.path, Path(*namespace.split("."), name)).rewrite(location), row)
-            for row, namespace, name, location in tables.fetchall()
+            # A renamed table keeps its folder: NAMESPACE/FOLDER/metadata/FILE.
+            (_MovedTable(settings.path, Path(*namespace.split("."), Path(location).parts[-3])).rewrite(location), row)
+            for row, namespace, location in tables.fetchall()
         ]
         change = "update iceberg_tables set metadata_location = ?, previous_metadata_location = null where rowid = ?"
         database.executemany(change, moved)
@@ -69,6 +76,20 @@ class _MovedTable:
         # In format 2 a data file's record starts with `content` and `file_path`.
         data_file = entry[names.index("data_file")]
         data_file[1] = str(find(data_file[1]))
+        if data_file[0] == DataFileContent.POSITION_DELETES and Path(data_file[1]).exists():
+            self._move_deletes(data_file)
+
+    def _move_deletes(self, record: Any) -> None:
+        """Rewrite a file of position deletes, which names the data files that it applies to."""
+        file = Path(record[1])
+        if file.suffix != ".parquet":
+            raise UserError(f"{file} marks rows as deleted, and cannot be moved. Run `ew maintain` in the old folder.")
+        marks = parquet.ParquetFile(file).read()
+        paths = pa.array([str(self._here(path)) for path in marks["file_path"].to_pylist()])
+        _replace(file, partial(parquet.write_table, marks.set_column(0, marks.field(0), paths)))
+        record[SIZE] = file.stat().st_size
+        for place in (place for place in OUTDATED if place < len(record)):
+            record[place] = None
 
     def _here(self, path: str) -> Path:
         return self._folder / path.rpartition(self._within)[2]

@@ -2,25 +2,29 @@
 
 import json
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
+from pyspark.errors import AnalysisException
 from pyspark.sql import Column, DataFrame, DataFrameWriterV2, SparkSession
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
+from ewmodels.runtime.scratch import Scratch
 from ewmodels.settings.site import Settings
-from ewmodels.warehouse.declaration import Table
-from ewmodels.warehouse.iceberg import catalog, upkeep
-from ewmodels.warehouse.iceberg.files import IcebergFiles
+from ewmodels.warehouse.declaration import FORMAT_PROPERTY, FORMAT_VERSION, Table
+from ewmodels.warehouse.iceberg import catalog, lock, strays, upkeep
+from ewmodels.warehouse.iceberg.deletes import live_files
+from ewmodels.warehouse.iceberg.files import IcebergFiles, open_file
+from ewmodels.warehouse.iceberg.lease import LEASES, Lease
 from ewmodels.warehouse.iceberg.properties import table_properties
-from ewmodels.warehouse.store import Stamp, StoredFile, Tidied, Warehouse, conform
+from ewmodels.warehouse.store import Leftovers, Stamp, StoredFile, Tidied, Warehouse, conform
 
 CATALOG_CLASS = "org.apache.iceberg.spark.SparkCatalog"
 STAMP_PROPERTY = "ewmodels.made-from"
-STRAY_AGE = timedelta(days=1)
-"""The age at which an unused file counts as stray. A younger one may belong to another engine's write in progress."""
 
 
 class IcebergWarehouse(Warehouse):
@@ -31,12 +35,18 @@ class IcebergWarehouse(Warehouse):
         self._complete: set[Table] = set()
         self._files: dict[int, list[StoredFile]] = {}
         self._defining = threading.Lock()
+        self._lease: Lease | None = None
         if not getattr(spark._jvm, "org.apache.spark.util.Utils").classIsLoadable(CATALOG_CLASS):
             raise UserError("This Spark was started without Iceberg. Start it with the settings of `Site.spark_conf`.")
         # Set on the running session, so that no address or secret reaches a command line.
         prefix = f"spark.sql.catalog.{settings.warehouse.catalog_name}"
         spark.conf.set(prefix, CATALOG_CLASS)
-        for key, value in catalog.spark_properties(settings.warehouse).items():
+        properties = catalog.spark_properties(settings.warehouse)
+        if settings.warehouse.on_s3 and str(spark.conf.get("spark.master")).startswith("local"):
+            # Each file is staged on disk before it is uploaded.
+            self._staging = Scratch.new()
+            properties = {"s3.staging-dir": str(self._staging.path)} | properties
+        for key, value in properties.items():
             spark.conf.set(f"{prefix}.{key}", value)
 
     def name(self, table: Table) -> str:
@@ -65,6 +75,8 @@ class IcebergWarehouse(Warehouse):
 
     def count(self, table: Table) -> int:
         commit = self._latest_commit(table)
+        if commit and upkeep.has_deletes(commit):
+            return self.read(table).count()
         return int(commit.summary()["total-records"]) if commit else 0
 
     def stamp(self, table: Table) -> Stamp:
@@ -72,12 +84,15 @@ class IcebergWarehouse(Warehouse):
         return json.loads((commit and commit.summary().get(STAMP_PROPERTY)) or "{}")
 
     def files(self, table: Table) -> list[StoredFile]:
-        if (version := self.version(table)) is None:
+        if not (commit := self._latest_commit(table)):
             return []
-        if version not in self._files:
-            files = self.spark.table(f"{self.name(table)}.files")
-            found = files.select("partition", "readable_metrics.run_id.lower_bound", "record_count").collect()
-            self._files[version] = [StoredFile(*file) for file in found]
+        if (version := commit.snapshotId()) not in self._files:
+            if upkeep.has_deletes(commit):
+                files = self.spark.table(self.name(table)).groupBy("_partition").agg(F.min("run_id"), F.count("*"))
+            else:
+                files = self.spark.table(f"{self.name(table)}.files")
+                files = files.select("partition", "readable_metrics.run_id.lower_bound", "record_count")
+            self._files[version] = [StoredFile(*file) for file in files.collect()]
         return self._files[version]
 
     def note(self, table: Table, name: str) -> str | None:
@@ -115,18 +130,76 @@ class IcebergWarehouse(Warehouse):
     def tidy(self, table: Table, keep_versions: timedelta) -> Tidied:
         if not (stored := self._without_spark.load(table)):
             return Tidied()
+        upkeep.fold_deletes(self.spark, self.iceberg(table))
         # A stamped table's partitions are written whole, so they gather no small files.
-        merged = 0 if self.stamp(table) else upkeep.compact(self.spark, self.iceberg(table), stored)
+        merged = 0 if self.stamp(table) else upkeep.compact(self.spark, self.iceberg(table), stored.refresh())
+        if not upkeep.may_delete_files(self.iceberg(table)):
+            return Tidied(merged, tables_not_cleaned=1)
         versions = len(stored.refresh().snapshots())
         upkeep.expire_versions(self.iceberg(table), keep_versions)
         expired = versions - len(stored.refresh().snapshots())
-        return Tidied(merged, expired, upkeep.remove_strays(self.iceberg(table), stored, min(STRAY_AGE, keep_versions)))
+        self._refuse_if_lapsed()
+        return Tidied(merged, expired, strays.remove_strays(self.iceberg(table), stored))
 
     def purge_history(self, table: Table) -> list[str]:
+        upkeep.fold_deletes(self.spark, self.iceberg(table))
+        if not upkeep.may_delete_files(self.iceberg(table)):
+            return []
         pins = upkeep.forget_history(self.spark, self.iceberg(table))
         if stored := self._without_spark.load(table):
-            upkeep.remove_strays(self.iceberg(table), stored, older_than=None)
+            self._refuse_if_lapsed()
+            strays.remove_strays(self.iceberg(table), stored, at_once=True)
         return pins
+
+    def leftovers(self, table: Table) -> Leftovers:
+        stored = self._without_spark.load(table)
+        assert stored
+        paths = {strays.file_name(path): path for path in strays.listing(self.iceberg(table))}
+        paths = {strays.file_name(path): path for path in strays.files_of_all_versions(stored)} | paths
+        for file in live_files(stored):
+            if not file.deletes:
+                del paths[strays.file_name(file.data.file_path)]
+        if not upkeep.may_delete_files(self.iceberg(table)):
+            cause = (
+                "Its `gc.enabled` is false, so its old files may not be deleted. Have its owner remove them, or run "
+                f"ALTER TABLE {self.name(table)} SET TBLPROPERTIES ('gc.enabled' = 'true')."
+            )
+        else:
+            cause = (
+                f"Its folder, {stored.location()}, holds files that are not its own, as when a table was renamed or "
+                "dropped. Delete the student from that table and expire its old versions, or remove it and its files."
+            )
+        return Leftovers(
+            [partial(open_file, stored, path) for path in paths.values() if path.endswith(".parquet")], cause
+        )
+
+    def format_of(self, table: Table) -> int:
+        return int(self.note(table, "format") or FORMAT_VERSION)
+
+    def raise_format(self, table: Table) -> None:
+        if self.format_of(table) < FORMAT_VERSION:
+            self.set_note(table, "format", str(FORMAT_VERSION))
+
+    @contextmanager
+    def shared_lock(self) -> Iterator[None]:
+        settings = self._settings.warehouse
+        # The embedded catalog is on one machine, and PostgreSQL has a lock of its own.
+        if not settings.catalog or catalog.postgres_uri(settings):
+            yield
+            return
+        try:
+            self._create(LEASES)
+        except AnalysisException:
+            # Another machine has just created it.
+            self._create(LEASES)
+        lease = Lease(self.iceberg(LEASES), lock.lock_file(settings))
+        with lease.held():
+            self._lease = lease
+            yield
+
+    def _refuse_if_lapsed(self) -> None:
+        if self._lease:
+            self._lease.refuse_if_lapsed()
 
     @cached_property
     def _without_spark(self) -> IcebergFiles:
@@ -142,6 +215,7 @@ class IcebergWarehouse(Warehouse):
 
     def _create(self, table: Table) -> None:
         """Create the table, or add the columns that its declaration has gained."""
+        self._refuse_if_lapsed()
         with self._defining:
             if table not in self._complete:
                 self._define(table)
@@ -149,8 +223,10 @@ class IcebergWarehouse(Warehouse):
 
     def _define(self, table: Table) -> None:
         name = self.name(table)
-        properties = ", ".join(f"{_text(key)} = {_text(value)}" for key, value in table_properties(table).items())
         present = self.spark.table(name).columns if self.exists(table) else []
+        # Only a migration that has finished raises a table's format.
+        wanted = table_properties(table) | {FORMAT_PROPERTY: str(self.format_of(table))}
+        properties = ", ".join(f"{_text(key)} = {_text(value)}" for key, value in wanted.items())
         columns = ", ".join(
             f"`{column.name}` {column.type} COMMENT {_text(column.description)}"
             for column in table.columns

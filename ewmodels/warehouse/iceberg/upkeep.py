@@ -1,4 +1,4 @@
-"""Compacts a table, and removes its old versions and stray files. The caller holds the write lock.
+"""Compacts a table, and removes its old versions. The caller holds the write lock.
 
 In each function, `iceberg` is the table in Iceberg's Java API, and `stored` is the same table in PyIceberg.
 """
@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pyspark.sql import SparkSession
 
-from ewmodels.errors import Busy
+from ewmodels.warehouse.iceberg.deletes import live_files
 
 if TYPE_CHECKING:
     from pyiceberg.table import Table as StoredTable
@@ -21,18 +21,47 @@ LEAST_SMALL_FILES = 5
 
 def compact(spark: SparkSession, iceberg: Any, stored: StoredTable) -> int:
     """Merge a partition's small files where there are several. Returns how many fewer files there are."""
-    files = [task.file for task in stored.scan().plan_files()]
+    files = [file.data for file in live_files(stored)]
     small = Counter(repr(file.partition) for file in files if file.file_size_in_bytes < SMALL_FILE)
     if max(small.values(), default=0) < LEAST_SMALL_FILES:
         return 0
-    actions = getattr(spark._jvm, "org.apache.iceberg.spark.actions.SparkActions").get(spark._jsparkSession)
-    result = actions.rewriteDataFiles(iceberg).option("min-file-size-bytes", str(SMALL_FILE)).execute()
+    result = _rewrite(spark, iceberg).option("min-file-size-bytes", str(SMALL_FILE)).execute()
     return result.rewrittenDataFilesCount() - result.addedDataFilesCount()
+
+
+def has_deletes(version: Any) -> bool:
+    return bool(version) and version.summary().get("total-delete-files") not in (None, "0")
+
+
+def fold_deletes(spark: SparkSession, iceberg: Any) -> None:
+    """Rewrite the data files to which delete files apply, and drop those. Until then both still hold the rows."""
+    if not has_deletes(iceberg.currentSnapshot()):
+        return
+    _rewrite(spark, iceberg).option("delete-file-threshold", "1").execute()
+    iceberg.refresh()
+    if has_deletes(version := iceberg.currentSnapshot()):
+        files = getattr(spark._jvm, "org.apache.iceberg.ManifestFiles")
+        change = iceberg.newRewrite().validateFromSnapshot(version.snapshotId())
+        for manifest in version.deleteManifests(iceberg.io()):
+            for file in (reader := files.readDeleteManifest(manifest, iceberg.io(), iceberg.specs())).iterator():
+                change.deleteFile(file)
+            reader.close()
+        change.commit()
+
+
+def may_delete_files(iceberg: Any) -> bool:
+    """Say whether the table owns its files. With `gc.enabled` false, other tables or branches may share them."""
+    return (iceberg.properties().get("gc.enabled") or "true").lower() == "true"
+
+
+def _rewrite(spark: SparkSession, iceberg: Any) -> Any:
+    actions = getattr(spark._jvm, "org.apache.iceberg.spark.actions.SparkActions").get(spark._jsparkSession)
+    return actions.rewriteDataFiles(iceberg)
 
 
 def expire_versions(iceberg: Any, older_than: timedelta) -> None:
     """Expire the table's versions that are older than `older_than`. The latest version always stays."""
-    expiry = iceberg.expireSnapshots().expireOlderThan(_milliseconds_ago(older_than))
+    expiry = iceberg.expireSnapshots().expireOlderThan(milliseconds_ago(older_than))
     expiry.retainLast(1).commit()
 
 
@@ -48,42 +77,14 @@ def forget_history(spark: SparkSession, iceberg: Any) -> list[str]:
         same = getattr(spark._jvm, "scala.collection.immutable.HashSet")()
         one_group = getattr(spark._jvm, "scala.jdk.javaapi.FunctionConverters").asJavaFunction(same)
         iceberg.rewriteManifests().clusterBy(one_group).commit()
-    expire_versions(iceberg, -timedelta(1))
+        # Named one by one, versions expire whatever retention the main branch has been given.
+        expiry, latest = iceberg.expireSnapshots(), iceberg.currentSnapshot().snapshotId()
+        for version in iceberg.snapshots():
+            if version.snapshotId() != latest:
+                expiry.expireSnapshotId(version.snapshotId())
+        expiry.commit()
     return pins
 
 
-def remove_strays(iceberg: Any, stored: StoredTable, older_than: timedelta | None) -> int:
-    """Delete the files under the table's location that no version of it uses, such as a crashed run's.
-
-    With no age, earlier metadata files go too. Iceberg's own action cannot do that, and takes several Spark jobs.
-    """
-    metadata = stored.metadata
-    manifests = {m.manifest_path: m for version in stored.snapshots() for m in version.manifests(stored.io)}
-    used = [
-        stored.metadata_location,
-        *(entry.metadata_file for entry in metadata.metadata_log if older_than is not None),
-        *(statistics.statistics_path for statistics in (*metadata.statistics, *metadata.partition_statistics)),
-        *(version.manifest_list for version in stored.snapshots()),
-        *manifests,
-        *(entry.data_file.file_path for m in manifests.values() for entry in m.fetch_manifest_entry(stored.io)),
-    ]
-    # Names are unique, and unlike whole paths are spelled the same way by every file system client.
-    names = {path.rpartition("/")[2] for path in used}
-    io, strays = iceberg.io(), []
-    listing = io.listPrefix(stored.location() + "/").iterator()
-    while listing.hasNext():
-        path = (file := listing.next()).location()
-        if path.rpartition("/")[2] not in names and (
-            older_than is None or file.createdAtMillis() < _milliseconds_ago(older_than)
-        ):
-            strays.append(path)
-    # Without a shared lock, another writer may have committed since `stored` was loaded.
-    if iceberg.operations().refresh().metadataFileLocation() != stored.metadata_location:
-        raise Busy(f"Another writer changed {stored.name()[-1]} meanwhile. Run the command again when it has finished.")
-    for path in strays:
-        io.deleteFile(path)
-    return len(strays)
-
-
-def _milliseconds_ago(age: timedelta) -> int:
+def milliseconds_ago(age: timedelta) -> int:
     return int((time.time() - age.total_seconds()) * 1000)

@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import PurePath
 
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import EVENTS
 from ewmodels.errors import UserError
@@ -18,7 +19,7 @@ from ewmodels.ingest.sources.canvas.coursework import assignments, submissions
 from ewmodels.ingest.sources.canvas.roster import courses, enrollments, sections, staff, terms
 from ewmodels.ingest.sources.canvas.tables import COLUMNS, REQUIRED, WITHOUT, fields_of
 from ewmodels.ingest.sources.canvas.versions import live_versions, version_notes, with_local_ids, with_snapshot_order
-from ewmodels.ingest.sources.lms import Export, Gradebook, Lms
+from ewmodels.ingest.sources.lms import Export, Gradebook, Lms, scoped
 from ewmodels.ingest.sources.source import Delivery, Loaded
 from ewmodels.runtime.frames import materialize
 from ewmodels.settings.sources import CanvasSettings
@@ -75,6 +76,9 @@ class Canvas(Lms[CanvasSettings]):
             assignments=assignments(now, name),
             submissions=submissions(versions["submissions"], now, name),
             messages=messages(now, name),
+            past_ids=export["pseudonyms"].select(
+                scoped(name, "user_id").alias("lms_user"), F.col(self.settings.student_id_column).alias("former_id")
+            ),
         )
 
     @cached_property
