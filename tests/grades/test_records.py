@@ -1,4 +1,4 @@
-from datetime import UTC, date, datetime
+from datetime import UTC, date, datetime, timedelta
 
 import pyarrow as pa
 import pytest
@@ -149,6 +149,17 @@ def test_nothing_posted_after_the_cut_changes_a_matrix(versions):
     plain, altered = (grade_matrices(versions(rows), date(2024, 11, 1)).collect() for rows in (known, known + future))
     assert plain == altered
     assert plain[0].course_codes == ["MATH", "LAW"]
+
+
+def test_a_registration_that_is_never_graded_leaves_the_matrix_60_days_after_its_term(versions):
+    read = versions([row("B", "MATH"), row(None, "LAW", "fall")])
+
+    def courses(days_after_fall):
+        (matrix,) = grade_matrices(read, TERMS[1]["end_date"] + timedelta(days_after_fall)).collect()
+        return matrix.course_codes
+
+    assert courses(60) == ["MATH", "LAW"]
+    assert courses(61) == ["MATH"]
 
 
 def test_prior_courses_are_ranked_by_how_many_takers_had_them_earlier(versions):

@@ -7,7 +7,7 @@ from ewmodels.errors import UserError
 from ewmodels.serving.postgres import copy
 from ewmodels.serving.tables import FOR_BI
 from ewmodels.settings.site import parse
-from tests.college import ANN, BEN, CAT, MARKUP, College, night, october
+from tests.college import ANN, BEN, CAT, EVE, MARKUP, College, night, october
 from tests.serving.test_docs import statements
 
 pytestmark = pytest.mark.slow
@@ -115,6 +115,18 @@ def test_it_leaves_another_owners_table_and_another_warehouses_copy_alone(colleg
     database.execute("UPDATE ew_loads SET fingerprint = 'other' WHERE part = 'warehouse'")
     with pytest.raises(UserError, match="another warehouse"):
         copy.load(aimed(college, database))
+
+
+def test_a_copied_warehouse_can_neither_publish_nor_erase_in_the_originals_schema(college, own_college, database):
+    copy.load(aimed(college, database))
+    own_college.configure(f'[postgres]\nurl = "{database.url}"')
+    rows = "select xmin::text, * from student_risk_current order by student_id"
+    before = database.execute(rows).fetchall()
+    for command in (["publish"], ["erase", EVE, "--yes"]):
+        outcome = own_college.attempt(*command)
+        assert outcome.code == 2, command
+        assert "the copy of another warehouse" in outcome.err
+        assert database.execute(rows).fetchall() == before
 
 
 def test_errors_quote_neither_the_password_nor_a_row(college, database, monkeypatch):

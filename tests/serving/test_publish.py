@@ -72,6 +72,13 @@ def test_dimensions_hold_every_student_and_order_terms_by_date(college):
     assert art == [("ART", "Unassigned", "2025-12-12")]
 
 
+def test_status_is_fresh_after_a_publish_of_scores_that_no_finished_run_recorded(college):
+    assert college.value("select count(*) from runs where command in ('run', 'score')") == 0
+    status = college.attempt("status", "--as-of", october(12))
+    assert (status.code, status.out.splitlines()[0]) == (0, "Fresh: the tables are as of 2025-10-12.")
+    assert "not published" not in status.out
+
+
 def test_publishing_again_writes_nothing(own_college):
     before = own_college.versions()
     assert own_college.publish().summary == ["Already published as of 2025-10-12: 4 students."]

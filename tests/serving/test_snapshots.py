@@ -77,6 +77,21 @@ def test_the_census_needs_only_a_date_and_is_taken_once(own_college):
 
 
 @slow
+def test_a_missed_census_night_fails_on_later_days_unless_the_site_began_after_it(own_college):
+    def census_on(day):
+        own_college.configure(f'[snapshots]\ncensus_dates = {{2025FA = "{day}"}}')
+        return own_college.attempt("snapshot", "census", "--as-of", "2025-10-12")
+
+    # The term's published nights are 1, 5 and 12 October.
+    missed = census_on("2025-10-03")
+    assert missed.code == 2
+    assert "`ew run --as-of 2025-10-03` fills that night" in missed.err
+    too_early = census_on("2025-09-30")
+    assert too_early.code == 0
+    assert "No census snapshot of 2025FA" in too_early.out
+
+
+@slow
 def test_each_format_has_the_rows_and_a_codebook_and_a_formula_stays_text(college, tmp_path):
     for form in ("csv", "parquet", "xlsx"):
         college.ew("snapshot", "export", "census", "--out", tmp_path / f"fall.{form}")

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from ewmodels.ingest.reading.fields import listed_fields
-from ewmodels.ingest.sources.moodle.tables import COLUMNS
+from ewmodels.ingest.sources.moodle.tables import COLUMNS, REQUIRED
 from tests.sites import SiteFolder
 
 pytestmark = pytest.mark.slow
@@ -273,3 +273,17 @@ def test_a_refused_login_is_explained_without_the_password(moodle, tmp_path, mon
     assert outcome.code == 2
     assert "$EW_SOURCE_PASSWORD" in outcome.err
     assert "mistyped" not in outcome.err
+
+
+def test_two_dumps_of_a_table_in_one_folder_are_refused_by_name(site):
+    def dump(table, suffix=""):
+        names = [field.name for field in listed_fields(COLUMNS[table])]
+        site.write(f"mdl_{table}{suffix}.csv", f"{','.join(names)}\n{','.join('1' * len(names))}\n")
+
+    for table in REQUIRED:
+        dump(table)
+    dump("course", "_2025-09-02")
+    outcome = site.init("timezone=UTC", sources=[f"moodle={site.exports}"]).attempt("ingest")
+    assert outcome.code == 2
+    for part in ("mdl_course.csv", "mdl_course_2025-09-02.csv", "Keep only the newest dump"):
+        assert part in outcome.err
