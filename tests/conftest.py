@@ -1,4 +1,4 @@
-"""One JVM serves every test; each site has its own warehouse and Spark session."""
+"""One JVM serves every test of a process; each site has its own warehouse and Spark session."""
 
 import os
 import shutil
@@ -111,19 +111,22 @@ class Postgres:
     def stop(self):
         self._call("pg_ctl", "stop", "-m", "immediate")
 
-    def url(self, database="postgres"):
+    def url(self, database="postgres", user=None):
         """Without the password."""
-        return f"postgresql://{self.user}@127.0.0.1:{self.port}/{database}"
+        return f"postgresql://{user or self.user}@127.0.0.1:{self.port}/{database}"
 
     def connect(self, database="postgres"):
         import psycopg
 
         return psycopg.connect(self.url(database), password=self.password, autocommit=True)
 
-    def create_database(self, name):
+    def create_database(self, name, owner=None):
+        """An `owner` is a new role that is no superuser, so that row policies bind it."""
         with self.connect() as connection:
-            connection.execute(f'CREATE DATABASE "{name}"')
-        return self.url(name)
+            if owner:
+                connection.execute(f"CREATE ROLE {owner} LOGIN PASSWORD '{self.password}'")
+            connection.execute(f'CREATE DATABASE "{name}" OWNER {owner or self.user}')
+        return self.url(name, owner)
 
     def _call(self, program, *arguments):
         command = [self.programs / program, "-D", "data", *arguments]

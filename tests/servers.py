@@ -51,6 +51,17 @@ def exposed_by(pid):
                 yield " ".join(child.cmdline()), {ip_address(s.laddr.ip.removeprefix("::ffff:")) for s in sockets}
 
 
+def watch(process):
+    """Every command line and listening address of a process and its descendants, until it ends."""
+    commands, addresses = set(), set()
+    while process.poll() is None:
+        for command, listens_on in exposed_by(process.pid):
+            commands.add(command)
+            addresses |= listens_on
+        time.sleep(0.5)
+    return commands, addresses
+
+
 def assert_only_loopback():
     addresses = {address for _, listens_on in exposed_by(os.getpid()) for address in listens_on}
     assert addresses and all(address.is_loopback for address in addresses), addresses
@@ -85,14 +96,13 @@ def object_store(folder):
     with (folder / "log").open("w") as log, process_group(command, cwd=folder, stdout=log, stderr=log):
         wait_until(lambda: listening(ports["s3.port"]))
         endpoint = f"http://127.0.0.1:{ports['s3.port']}"
-        S3FileSystem(
-            access_key=key,
-            secret_key=secret,
-            region="us-east-1",
-            endpoint_override=endpoint,
-            allow_bucket_creation=True,
-        ).create_dir("lake")
+        bucket_client(endpoint).create_dir("lake")
         yield endpoint
+
+
+def bucket_client(endpoint):
+    keys = {"access_key": S3_KEYS["AWS_ACCESS_KEY_ID"], "secret_key": S3_KEYS["AWS_SECRET_ACCESS_KEY"]}
+    return S3FileSystem(**keys, region="us-east-1", endpoint_override=endpoint, allow_bucket_creation=True)
 
 
 def catalog_settings(postgres, database, warehouse, endpoint=None):

@@ -30,6 +30,10 @@ class SiteFolder:
     def settings(self):
         return load(self.folder)
 
+    @property
+    def warehouse_folder(self):
+        return self.settings.warehouse.path
+
     def copy_to(self, folder):
         """Return a copy that a test may change, with exports of its own."""
         shutil.copytree(self.folder, folder, dirs_exist_ok=True)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 from typing import TYPE_CHECKING
 
+import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -13,7 +14,7 @@ from ewmodels.academic.tables import GRADES, TERMS
 from ewmodels.errors import UserError
 from ewmodels.grades import data as matrices
 from ewmodels.grades.a2gp.transcripts import Calendar
-from ewmodels.grades.matrices import CELL_ARRAYS
+from ewmodels.grades.matrices import CELL_ARRAYS, DAYS_TO_GRADE
 from ewmodels.grades.tables import FORECAST_INPUTS, GRADE_FORECAST, GRADE_MATRICES
 from ewmodels.modelling import registry
 from ewmodels.progress import log, step
@@ -108,7 +109,7 @@ def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> tuple[list[int],
     by_term = matrices.read_versions(run).groupBy("term_id").agg(F.count_if(F.col("known_on") < as_of))
     known = {row[0]: row[1] for row in by_term.collect()}
     terms = [term for term in ahead if calendar.ids[term] in known]
-    days_since_end = (as_of.toordinal() - calendar.end).clip(0, 2).tolist()
+    days_since_end = np.digitize(as_of.toordinal() - calendar.end, [1, 2, DAYS_TO_GRADE + 1]).tolist()
     state = (run.warehouse.version(GRADES), run.warehouse.version(TERMS), sum(known.values()), days_since_end)
     return [term for term in terms if calendar.start[term] == calendar.start[terms[0]]], state
 

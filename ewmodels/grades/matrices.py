@@ -13,7 +13,7 @@ from ewmodels.academic.results import Result
 from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES, Calendar, Transcripts
 
 CELL_ARRAYS = {"term_ids": "term_id", "course_codes": "course_code", "grades": "value", "results": "result"}
-_DAYS_TO_GRADE = 60
+DAYS_TO_GRADE = 60
 _RECENT_TAKERS = 200  # Bounds the pairs of courses to count, however large a course is.
 
 
@@ -26,7 +26,7 @@ def grade_matrices(versions: DataFrame, cut: date | Column) -> DataFrame:
     # A registration counts while its term is open. Once that term's grades are in, one without a result says nothing,
     # and a row whose only version was posted after the cut must not show through.
     term_graded = F.count("value").over(Window.partitionBy("student_id", "term_id")) > 0
-    closed = F.date_add("end_date", F.when(term_graded, 1).otherwise(_DAYS_TO_GRADE)) < F.lit(cut)
+    closed = F.date_add("end_date", F.when(term_graded, 1).otherwise(DAYS_TO_GRADE)) < F.lit(cut)
     cells = standing.withColumn("closed", closed).where(~F.col("closed") | (F.col("result") != int(Result.PENDING)))
     students = cells.groupBy("student_id").agg(
         F.sort_array(F.collect_list(F.struct("start_date", *CELL_ARRAYS.values()))).alias("cells"),

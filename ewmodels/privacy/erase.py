@@ -110,7 +110,10 @@ def _carry_out(
     lines = [f"Erased {sum(found.values()):,} rows from {len(found)} tables, and the old versions of {len(purged)}."]
     if settings.postgres.url:
         with step("deleting the student in PostgreSQL"):
-            lines.append(f"Erased {erase_in_copy(settings, search, before):,} rows from PostgreSQL.")
+            try:
+                lines.append(f"Erased {erase_in_copy(settings, search, before):,} rows from PostgreSQL.")
+            except UserError as error:
+                raise type(error)(f"{error} {UNFINISHED}") from None
     pins += _remove(run, search, found, [table for table in purged if table is FORMER_IDS])
     store_records(run, [*earlier.records, *({**record, "finished_at": datetime.now(UTC)} for record in request)])
     if amended:

@@ -62,7 +62,8 @@ def _local_folders(spark: SparkSession) -> list[Path]:
     java: Any = spark._jvm
     environment = getattr(java, "org.apache.spark.SparkEnv").get()
     blocks = environment.blockManager().diskBlockManager().localDirsString()
-    others = getattr(java, "org.apache.spark.util.Utils").getOrCreateLocalRootDirs(environment.conf())
+    utilities = getattr(getattr(java, "org.apache.spark.util.Utils$"), "MODULE$")
+    others = utilities.getOrCreateLocalRootDirs(environment.conf())
     # On YARN the second list has the container's own folders.
     return [folder for folder in map(Path, [*blocks, *others]) if folder.name.startswith(("blockmgr-", "spark-"))]
 

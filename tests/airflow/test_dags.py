@@ -76,7 +76,7 @@ def found(tmp_path_factory):
 @pytest.mark.slow
 def test_the_dags_parse_without_ewmodels_spark_or_torch_and_submit_every_job(found):
     assert found["errors"] == {}
-    assert found["jobs"]["ewmodels_nightly"] == ["ingest", "score", "publish"]
+    assert found["jobs"]["ewmodels_nightly"] == ["ingest", "score", "forecast", "publish"]
     submitted = {job for jobs in found["jobs"].values() for job in jobs}
     assert submitted == {file.stem for file in bundled("jobs").glob("*.py")}
 

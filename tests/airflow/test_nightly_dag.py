@@ -1,30 +1,29 @@
-import time
+import sqlite3
+from contextlib import closing
 
 import pytest
 
 from tests.campus import FIRST_NIGHT, STUDENTS, Campus
 from tests.kills import process_group
-from tests.servers import Airflow, catalog_settings, exposed_by
-
-
-def watch(process):
-    """Every command line and listening address of a process and its descendants, until it ends."""
-    commands, addresses = set(), set()
-    while process.poll() is None:
-        for command, listens_on in exposed_by(process.pid):
-            commands.add(command)
-            addresses |= listens_on
-        time.sleep(0.5)
-    return commands, addresses
+from tests.servers import Airflow, catalog_settings, watch
 
 
 @pytest.mark.slow
-def test_airflow_runs_a_night_through_spark_submit_and_leaks_nothing(tmp_path, postgres, monkeypatch):
+def test_airflow_publishes_a_night_whose_forecast_fails_and_leaks_nothing(tmp_path, postgres, monkeypatch):
     site = Campus(tmp_path / "a site").found(
         catalog_settings(postgres, "dag_catalog", tmp_path / "lake")
         + 'airflow.passwords = {EW_CATALOG_PASSWORD = "catalog"}\nspark.memory = "1g"\n'
         + f'postgres.url = "{postgres.create_database("dag_bi")}"\npostgres.airflow_connection = "bi"'
     )
+    # A grade with an unknown code stops the forecast of the coming term.
+    terms = [
+        ("SP", "2025-01-13", "2025-05-09"),
+        ("FA", "2025-10-20", "2025-12-12"),
+        ("NEXT", "2026-01-12", "2026-05-08"),
+    ]
+    site.deliver("terms.csv", "term_id,start_date,end_date", terms)
+    grades = [(STUDENTS[0], "SP", "ART", "3"), (STUDENTS[1], "SP", "ART", "XQ"), (STUDENTS[0], "NEXT", "LAW", "")]
+    site.deliver("grades.csv", "student_id,term_id,course_code,grade", grades)
     login = {"conn_type": "generic", "password": postgres.password}
     airflow = Airflow(tmp_path / "airflow", catalog=login, bi=login)
     site.ew("dags", airflow.dags)
@@ -35,10 +34,14 @@ def test_airflow_runs_a_night_through_spark_submit_and_leaks_nothing(tmp_path, p
     log = tmp_path / "log"
     with log.open("w") as out, process_group(command, env=airflow.environment, stdout=out, stderr=out) as process:
         commands, addresses = watch(process)
-    assert process.returncode == 0, log.read_text()[-5000:]
+    assert process.returncode == 1, log.read_text()[-5000:]
+    with closing(sqlite3.connect(airflow.home / "airflow.db")) as database:
+        failed = database.execute("select task_id from task_instance where state = 'failed'").fetchall()
+        assert (failed, database.execute("select count(*) from asset_event").fetchone()) == ([("forecast",)], (2,))
 
     monkeypatch.setenv("EW_CATALOG_PASSWORD", postgres.password)
-    assert site.value("select list(command order by started_at) from runs") == ["ingest", "score", "publish"]
+    ran = site.value("select list(command || ' ' || status order by started_at) from runs")
+    assert ran == ["ingest succeeded", "score succeeded", "forecast failed", "publish succeeded"]
     assert site.value(f"select count(risk) from course_risk_current where as_of = '{FIRST_NIGHT}'") == len(STUDENTS)
     with postgres.connect("dag_bi") as bi:
         copied = bi.execute(f"select count(*) from {site.settings.postgres.schema_name}.course_risk_current")

@@ -80,7 +80,7 @@ def test_repeats_late_events_a_second_delivery_and_overlapping_ids_each_count_ri
 
 def test_only_new_files_are_read_and_only_their_days_rewritten(nights):
     _, _, second, written, _ = nights
-    assert second.out.startswith("Loaded 3 enrollments, 3 events. Duplicates: 2; rows left out by a rule: 1;")
+    assert second.out.startswith("Loaded 3 enrollments, 2 events. Duplicates: 3; rows left out by a rule: 1;")
     assert {path.parent.name for path in written if "activity_windows" in path.parts} == {
         "day=2025-09-01",
         "day=2025-09-03",

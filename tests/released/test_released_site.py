@@ -15,6 +15,7 @@ import pyarrow.parquet
 import pytest
 
 from ewmodels.cli.main import main
+from tests.stored_files import holding
 
 pytestmark = pytest.mark.slow
 
@@ -82,7 +83,22 @@ def test_the_same_exports_give_the_same_input_tables(spark, tmp_path):
     site = ReleasedSite(tmp_path)
     site.ew("ingest")
     for table in (*INPUTS, "events"):
-        assert site.differences(table, without=ABOUT_THE_DELIVERY) == (0, 0), table
+        assert site.differences(table, without={*ABOUT_THE_DELIVERY, "audit"}) == (0, 0), table
+    groups = "select student_id, json_merge_patch(audit, '{\"email\": null}') from"
+    assert site.sql(f"{groups} '{site.file('students')}' except select student_id, json(audit) from students") == []
+
+
+def test_the_upgrade_removes_personal_columns_from_every_version_and_checks_the_erasure_again(spark, tmp_path):
+    site = ReleasedSite(tmp_path)
+    (tmp_path / "site/registrar/students.csv").unlink()
+    warehouse = tmp_path / "site/warehouse"
+    # What that release's erasure could leave behind, where a branch's retention kept a file.
+    left = pyarrow.table({"student_id": [site.erased]})
+    pyarrow.parquet.write_table(left, warehouse / "ew/enrollments/data/left.parquet")
+    assert holding(warehouse, "@example.edu")
+    assert "Looked again for 1 erased student" in site.ew("ingest")
+    assert holding(warehouse, "@example.edu", site.erased) == []
+    assert site.differences("students", without={"audit"}) == (0, 0)
 
 
 @pytest.mark.parametrize("table", NIGHTLY)

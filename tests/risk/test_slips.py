@@ -10,6 +10,7 @@ from ewmodels.runs.run import open_run
 from ewmodels.serving.publish.first_flags import first_flags
 from ewmodels.serving.tables import ENROLLMENT_OUTCOMES
 from tests.frames import frame
+from tests.stored_files import holding
 
 GRADES = "student_id,term_id,course_code,grade\n"
 
@@ -32,7 +33,8 @@ def test_grades_on_another_scale_stop_the_night(site):
 
 @pytest.mark.slow
 def test_a_forecast_that_fails_holds_up_no_risk_table_and_shows_in_the_status(site):
-    college(site, "a,old,B,3\nb,old,B,XQ\na,next,D,\n").ew("run", "--as-of", "2025-09-02")
+    outcome = college(site, "a,old,B,3\nb,old,B,XQ\na,next,D,\n").attempt("run", "--as-of", "2025-09-02")
+    assert (outcome.code, site.value("select status from runs")) == (6, "partial")
     assert site.value("select count(*) from course_risk_current") == 2
     assert "unknown code (XQ)" in site.ew("status", "--as-of", "2025-09-02").out
 
@@ -46,6 +48,20 @@ def test_a_model_trained_for_the_past_serves_only_the_past(site):
             registry.save(run.warehouse, promote=True, **known, **content)
         versions = registry.versions(run.warehouse)
     assert [registry.live(versions, date(year, 9, 1)).terms for year in (2024, 2025)] == [["2023"], ["2025"]]
+
+
+@pytest.mark.slow
+def test_a_deleted_model_leaves_its_weights_in_no_file_and_the_live_one_is_refused(site):
+    with open_run(site.init().settings, "train") as run:
+        for year in (2024, 2025):
+            known = {"outcomes_through": date(year, 5, 1), "as_of": date(year, 8, 1), "terms": [str(year)]}
+            content = {"kind": "risk", "config": {}, "weights": f"weights of {year}".encode(), "note": ""}
+            registry.save(run.warehouse, promote=True, run_id=run.id, **known, **content)
+    old, live = site.value("select list(model_version order by trained_at) from models")
+    assert "is live" in site.attempt("models", "delete", live).err
+    site.ew("models", "delete", old)
+    assert site.value("select model_version from models") == live
+    assert holding(site.warehouse_folder, "weights of 2025") and not holding(site.warehouse_folder, "weights of 2024")
 
 
 def test_a_first_flag_outlasts_its_deleted_night_when_an_earlier_night_is_filled(spark):

@@ -1,5 +1,3 @@
-import os
-import shutil
 import subprocess
 import sys
 
@@ -13,8 +11,8 @@ from ewmodels.settings.site import parse
 from ewmodels.warehouse.iceberg import catalog
 from ewmodels.warehouse.iceberg.lock import write_lock
 from tests.campus import Campus
-from tests.kills import EW, process_group
-from tests.servers import S3_KEYS, catalog_settings, free_ports, object_store, wait_until
+from tests.kills import process_group
+from tests.servers import catalog_settings, free_ports, wait_until
 
 JDBC = {"type": "jdbc", "uri": "jdbc:postgresql://db/iceberg", "warehouse": "s3://lake/tables"}
 HOLD_LOCK = """
@@ -93,21 +91,6 @@ def test_a_wrong_password_is_for_a_person_to_fix_and_an_absent_server_is_worth_a
     for command in ("ingest", "status"):
         absent = shared.attempt(command)
         assert absent.code == 1 and "cannot be reached" in absent.err
-
-
-@pytest.mark.slow
-@pytest.mark.skipif(not shutil.which("weed"), reason="SeaweedFS's `weed` is not on the path")
-def test_spark_writes_to_s3_and_the_reader_reads_it_back(postgres, tmp_path, monkeypatch):
-    for name, value in (S3_KEYS | {"EW_CATALOG_PASSWORD": postgres.password}).items():
-        monkeypatch.setenv(name, value)
-    with object_store(tmp_path / "store") as endpoint:
-        site = Campus(tmp_path / "site").found(catalog_settings(postgres, "on_s3", "s3://lake/tables", endpoint))
-        shutil.rmtree(site.exports / "events")
-        # In a process of its own, because the tests' JVM has no S3 client.
-        subprocess.run([EW, "ingest"], cwd=site.folder, env=os.environ, check=True)
-        assert site.value("select count(*) from enrollments join terms on start_date = '2025-10-20'") == 30
-        assert site.value("select status from runs where finished_at > started_at") == "succeeded"
-    assert not list(site.folder.rglob("*.parquet"))
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,6 @@ def _delete(connection: Connection, schema: str, table: Table, students: Student
     deleted = connection.execute(SQL("DELETE ") + rows, values).rowcount
     if connection.execute(SQL("SELECT 1 ") + rows, values).fetchone():
         raise UserError(
-            f"The student is still in {schema}.{table.name} in PostgreSQL, so a rule or trigger there stops deletions. "
-            "The erasure is not finished. Remove that, then erase the student again."
+            f"The student is still in {schema}.{table.name} in PostgreSQL, so a rule or trigger there stops deletions."
         )
     return deleted

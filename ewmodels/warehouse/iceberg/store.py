@@ -1,6 +1,7 @@
 """Reads and writes Iceberg tables through Spark."""
 
 import json
+import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,6 +14,7 @@ from pyspark.sql import Column, DataFrame, DataFrameWriterV2, SparkSession
 from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
+from ewmodels.runtime.conf import SECRET
 from ewmodels.runtime.scratch import Scratch
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.declaration import FORMAT_PROPERTY, FORMAT_VERSION, Table
@@ -48,6 +50,11 @@ class IcebergWarehouse(Warehouse):
             properties = {"s3.staging-dir": str(self._staging.path)} | properties
         for key, value in properties.items():
             spark.conf.set(f"{prefix}.{key}", value)
+        if secrets := [key for key, value in properties.items() if re.search(SECRET, f"{key}={value}")]:
+            # Spark copies a session's settings into its event log with each job. A loaded catalog keeps its own.
+            spark._jsparkSession.sessionState().catalogManager().catalog(settings.warehouse.catalog_name)
+            for key in secrets:
+                spark.conf.unset(f"{prefix}.{key}")
 
     def name(self, table: Table) -> str:
         return f"{self.namespace}.{table.name}"
@@ -135,11 +142,11 @@ class IcebergWarehouse(Warehouse):
         merged = 0 if self.stamp(table) else upkeep.compact(self.spark, self.iceberg(table), stored.refresh())
         if not upkeep.may_delete_files(self.iceberg(table)):
             return Tidied(merged, tables_not_cleaned=1)
-        versions = len(stored.refresh().snapshots())
+        versions, own = len(stored.refresh().snapshots()), strays.files_of_all_versions(stored)
         upkeep.expire_versions(self.iceberg(table), keep_versions)
         expired = versions - len(stored.refresh().snapshots())
         self._refuse_if_lapsed()
-        return Tidied(merged, expired, strays.remove_strays(self.iceberg(table), stored))
+        return Tidied(merged, expired, strays.remove_strays(self.iceberg(table), stored, once_used=own))
 
     def purge_history(self, table: Table) -> list[str]:
         upkeep.fold_deletes(self.spark, self.iceberg(table))

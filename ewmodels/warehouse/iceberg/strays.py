@@ -3,6 +3,7 @@
 `iceberg` is the table in Iceberg's Java API, and `stored` is the same table in PyIceberg.
 """
 
+from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
@@ -19,11 +20,12 @@ STRAY_AGE = timedelta(days=1)
 """The age at which an unused file counts as stray. A younger one may belong to another engine's write in progress."""
 
 
-def remove_strays(iceberg: Any, stored: StoredTable, at_once: bool = False) -> int:
+def remove_strays(iceberg: Any, stored: StoredTable, at_once: bool = False, once_used: Collection[str] = ()) -> int:
     """Delete the files that no table uses, such as a crashed run's, and return how many there were.
 
-    With `at_once`, young ones and the table's earlier metadata files go too. Iceberg's own action cannot do that, takes
-    several Spark jobs, and would delete the files of a renamed table, which keeps its folder.
+    A young one goes only if it was `once_used` by a version that has expired. With `at_once`, all young ones and the
+    table's earlier metadata files go too. Iceberg's own action cannot do that, takes several Spark jobs, and would
+    delete the files of a renamed table, which keeps its folder.
     """
     files = listing(iceberg)
     history = {file_name(entry.metadata_file) for entry in stored.metadata.metadata_log}
@@ -35,13 +37,13 @@ def remove_strays(iceberg: Any, stored: StoredTable, at_once: bool = False) -> i
     }
     for path, metadata in others.items():
         used |= {file_name(path), *map(file_name, _used(metadata, stored.io, may_be_outdated=True))}
-    oldest = milliseconds_ago(STRAY_AGE)
+    oldest, dead = milliseconds_ago(STRAY_AGE), history | {*map(file_name, once_used)}
+    # The lock does not keep out the writers of another table.
+    any_age = at_once and not others
     strays = [
         path
         for path, created in files.items()
-        # The lock does not keep out the writers of another table.
-        if file_name(path) not in used
-        and (created < oldest or (at_once and (not others or file_name(path) in history)))
+        if file_name(path) not in used and (any_age or created < oldest or file_name(path) in dead)
     ]
     if iceberg.operations().refresh().metadataFileLocation() != stored.metadata_location:
         raise Busy(f"Another writer changed {stored.name()[-1]} meanwhile. Run the command again when it has finished.")

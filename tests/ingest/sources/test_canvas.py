@@ -27,6 +27,7 @@ def snapshot(site):
         "views": {student: row["n"] for student, row in by("student_id", views).items()},
         "messages": site.sql("select student_id, kind from events where kind != 'view' order by 1"),
         "held": {row["event_id"] for row in site.sql("select event_id from held_events")},
+        "placeholders": site.value("select sum(placeholders) from file_counts where table_name = 'assignments'"),
         "covered": site.sql("select day from event_coverage order by day"),
     }
 
@@ -141,7 +142,7 @@ def test_paper_work_expects_no_submission_but_a_new_quiz_does(first):
 
 def test_an_implausible_date_is_read_as_none_and_counted(first):
     assert first["tasks"]["canvas:5"]["due_at"] is None
-    assert "1 rows of canvas's assignments, an implausible `value.due_at`" in first["said"]
+    assert first["placeholders"] == 1
 
 
 @pytest.mark.parametrize(

@@ -44,10 +44,10 @@ def test_canvas_sends_global_ids_and_says_when_someone_is_acting_as_the_user(spa
     event |= {"actor": actor, "group": {"id": "urn:instructure:canvas:course:210700000000000565"}}
     masked = event | {"actor": actor | {"extensions": {"com.instructure.canvas": {"real_user_id": "1"}}}}
     lines = [json.dumps({"data": [each]}) for each in (event, masked, event)]
-    (tmp_path / "a.jsonl").write_text("\n".join([*lines[:2], lines[2][:-9]]))
+    (tmp_path / "a.jsonl").write_text("\n".join([*lines[:2], lines[2][:-9], ""]))
     rows = read(spark, "caliper", tmp_path, CanvasSettings(kind="canvas", path=tmp_path, shard=21070))
     assert counted(rows) == [("canvas:48", "565", "view")]
-    assert [row["problem"] for row in rows if row["problem"]] == ["it is not JSON"]
+    assert [row["problem"] for row in rows if row["problem"]] == ["the line is not JSON"]
 
 
 def test_statements_are_all_read_however_their_file_separates_or_wraps_them(spark, tmp_path):
