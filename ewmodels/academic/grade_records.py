@@ -1,17 +1,17 @@
-"""Reads the registrar's grades: what each one means, and which of a registration's versions stood on a date."""
+"""Reads the registrar's grades, and says what each one means."""
 
 from datetime import date
 from typing import Any
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
 from ewmodels.academic.results import PASS_MARGIN, Result
+from ewmodels.academic.standing import KEY, with_precedence
 from ewmodels.errors import UserError
 from ewmodels.settings.grades import GradeSettings
 
-KEY = ("student_id", "term_id", "course_code")
 MOST_OFF_SCALE = 0.05
 MOST_NAMED, LONGEST_CODE = 50, 3
 _RESULTS = {
@@ -33,6 +33,7 @@ def grade_versions(grades: DataFrame, terms: DataFrame, scale: GradeSettings, zo
     - `result`: a `Result`; empty for an unknown code or a number off the scale
     - `value`: on 0-1 with 1 the best; empty unless it is a number or a letter
     - `meaning`: pass, fail, withdrawn or other
+    - `precedence`: see `with_precedence`
     """
     text = F.upper(F.trim(F.translate(F.coalesce("grade", F.lit("")), "−–\u00a0", "-- ")))
     rows = grades.withColumn("grade", text).join(
@@ -58,44 +59,15 @@ def grade_versions(grades: DataFrame, terms: DataFrame, scale: GradeSettings, zo
         .when(result == int(Result.WITHDRAWN), "withdrawn")
         .otherwise("other")
     )
-    return rows.select(
+    rows = rows.select(
         *KEY,
-        *("grade", "number", "posted_at", "delivered", "source_file", "start_date", "end_date"),
+        *("grade", "number", "credits", "posted_at", "delivered", "source_file", "start_date", "end_date"),
         F.coalesce(local_day("posted_at", zone), F.date_add("end_date", 1)).alias("known_on"),
         result.alias("result"),
         value.alias("value"),
         meaning.alias("meaning"),
     )
-
-
-def standing_grades(versions: DataFrame, cut: date | Column) -> DataFrame:
-    """Return each registration's grade as it stood at `cut`, or PENDING with no `known_on` if none was known.
-
-    Any result beats an incomplete, and a later one an earlier. Among undated repeats a grade beats a code, then the
-    later delivery wins, then the better grade.
-    """
-    settled = (F.col("known_on") < F.lit(cut)) & (F.col("result") != int(Result.PENDING))
-    known = versions.select(
-        *KEY,
-        *("start_date", "end_date", "delivered"),
-        *(F.when(settled, F.col(name)).alias(name) for name in ("known_on", "posted_at", "value")),
-        F.when(settled, F.col("result")).otherwise(int(Result.PENDING)).alias("result"),
-        F.when(settled, F.col("meaning")).otherwise("other").alias("meaning"),
-    )
-    best_first = Window.partitionBy(*KEY).orderBy(
-        F.col("known_on").desc_nulls_last(),
-        F.col("posted_at").desc_nulls_last(),
-        F.col("value").isNull(),
-        F.col("result").isin(int(Result.PASS), int(Result.FAIL)).desc(),
-        F.col("delivered").desc(),
-        F.col("value").desc(),
-        F.col("result"),
-    )
-    return (
-        known.withColumn("place", F.row_number().over(best_first))
-        .where(F.col("place") == 1)
-        .select(*KEY, "start_date", "end_date", "known_on", "result", "value", "meaning")
-    )
+    return with_precedence(rows, scale.resit)
 
 
 def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSettings) -> None:

@@ -8,8 +8,8 @@ import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from ewmodels.academic.grade_records import standing_grades
 from ewmodels.academic.results import Result
+from ewmodels.academic.standing import standing_grades
 from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES, Calendar, Transcripts
 
 CELL_ARRAYS = {"term_ids": "term_id", "course_codes": "course_code", "grades": "value", "results": "result"}
@@ -22,7 +22,7 @@ def grade_matrices(versions: DataFrame, cut: date | Column) -> DataFrame:
 
     A course that was not taken has no cell, rather than a zero.
     """
-    standing = standing_grades(versions.repartition("student_id"), cut)
+    standing = standing_grades(versions, cut)
     # A registration counts while its term is open. Once that term's grades are in, one without a result says nothing,
     # and a row whose only version was posted after the cut must not show through.
     term_graded = F.count("value").over(Window.partitionBy("student_id", "term_id")) > 0

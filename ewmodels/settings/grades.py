@@ -37,6 +37,9 @@ class GradeSettings(BaseModel):
         description='Codes that are not grades, such as { XF = "fail" }: pass, fail, withdrawn, incomplete, audit or '
         "transfer. Common ones (P, S, U, W, I, NG, AUD, CR, TR and others) are built in.",
     )
+    resit: Literal["latest", "highest"] = Field(
+        "latest", description="Which of several results for one course in one term counts, as after a resit."
+    )
     flag_at: float | None = Field(
         None,
         gt=0,

@@ -5,8 +5,9 @@ import pytest
 from pydantic import ValidationError
 from pyspark.sql import functions as F
 
-from ewmodels.academic.grade_records import grade_versions, refuse_unreadable, standing_grades
+from ewmodels.academic.grade_records import grade_versions, refuse_unreadable
 from ewmodels.academic.results import Result
+from ewmodels.academic.standing import standing_grades
 from ewmodels.academic.tables import GRADES
 from ewmodels.errors import UserError
 from ewmodels.grades.matrices import grade_matrices, prior_courses, with_check_columns
@@ -117,7 +118,14 @@ def test_settings_that_contradict_the_scale_are_refused(scale):
 
 def test_the_version_that_stood_at_the_cut_counts(versions):
     repeats = {
-        "grade beats code": ([row("W", delivered="2"), row("C")], 0.5),
+        "grade beats code": ([row("W"), row("C")], 0.5),
+        "later code": ([row("W", delivered="2"), row("C")], None),
+        "undated correction": ([row("A", posted="2024-05-20"), row("C", delivered="2")], 0.5),
+        "dated correction": ([row("A"), row("C", posted="2024-05-01", delivered="2")], 0.5),
+        "lab": ([row("C") | {"credits": 4.0}, row("A", posted="2024-05-20") | {"credits": 0.0}], 0.5),
+        "failed lab": ([row("C") | {"credits": 4.0}, row("F", posted="2024-05-15") | {"credits": 0.0}], 0.5),
+        "credits lost": ([row("C") | {"credits": 4.0}, row("F", delivered="2") | {"credits": 0.0}], 0.0),
+        "lab of an open lecture": ([row("I") | {"credits": 4.0}, row("A") | {"credits": 1.0}], None),
         "later delivery": ([row("A"), row("C", delivered="2")], 0.5),
         "changed": ([row("A"), row("C", posted="2024-05-20")], 0.5),
         "changed too late": ([row("C"), row("A", posted="2024-06-01T05:00")], 0.5),
@@ -129,6 +137,14 @@ def test_the_version_that_stood_at_the_cut_counts(versions):
     rows = [version | {"course_code": name} for name, (repeated, _) in repeats.items() for version in repeated]
     standing = standing_grades(versions(rows, zone="America/Chicago"), date(2024, 6, 1)).collect()
     assert sorted((r.course_code, r.value) for r in standing) == sorted((name, v) for name, (_, v) in repeats.items())
+
+
+def test_the_highest_result_counts_where_the_site_says_so(versions):
+    rows = [row("B", posted="2024-05-12"), row("F", posted="2024-05-30")]
+    found = [
+        standing_grades(versions(rows, GradeSettings(resit=resit)), LATER).first() for resit in ("latest", "highest")
+    ]
+    assert [grade.meaning for grade in found] == ["fail", "pass"]
 
 
 def test_a_matrix_is_in_date_order_with_a_cell_for_each_attempt(versions):
