@@ -8,10 +8,13 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic import outcomes
+from ewmodels.academic.attempts import attempts
 from ewmodels.academic.grade_records import grade_versions
 from ewmodels.academic.roster import course_calendar
+from ewmodels.academic.spells import with_withdrawal_grades
 from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, TERMS
 from ewmodels.runs.run import Run
+from ewmodels.runtime.frames import materialize
 
 
 class AcademicRecords:
@@ -21,7 +24,6 @@ class AcademicRecords:
         self.run = run
         self._in_terms = F.lit(True) if term_ids is None else F.col("term_id").isin(list(term_ids))
         read = run.warehouse.read
-        self.enrollments = read(ENROLLMENTS)
         self.calendar = course_calendar(read(COURSES), read(TERMS)).where(self._in_terms)
 
     @cached_property
@@ -34,14 +36,29 @@ class AcademicRecords:
         return grade_versions(read(GRADES).where(self._in_terms), read(TERMS), settings.grades, settings.zone)
 
     @cached_property
+    def enrollments(self) -> DataFrame:
+        """The enrolments. A withdrawal grade ends one that its own row does not show to have ended by then."""
+        rows = self.run.warehouse.read(ENROLLMENTS)
+        if not self.has_grades:
+            return rows
+        rows = with_withdrawal_grades(rows, self.calendar, self.grades, self.run.settings.zone)
+        return materialize(rows.withColumn("dropped_at", F.least("dropped_at", "withdrawn_at")).drop("withdrawn_at"))
+
+    @cached_property
+    def attempts(self) -> DataFrame:
+        settings = self.run.settings
+        return materialize(attempts(self.enrollments, self.calendar, settings.zone, settings.academic.add_drop_days))
+
+    @cached_property
     def lms_results(self) -> DataFrame:
         settings = self.run.settings
-        return outcomes.lms_results(self.enrollments, self.calendar, settings.zone, settings.risk.pass_mark)
+        return outcomes.lms_results(
+            self.attempts, settings.zone, settings.risk.pass_mark, settings.academic.add_drop_days
+        )
 
-    def registrar_results(self) -> DataFrame:
-        return outcomes.registrar_results(self.grades) if self.has_grades else self.lms_results.limit(0)
+    def registrar_results(self) -> DataFrame | None:
+        return outcomes.registrar_results(self.grades, self.attempts) if self.has_grades else None
 
     def outcomes(self, as_of: date) -> DataFrame:
         """Return every enrolment, with its outcome if that was known by `as_of`."""
-        results = self.lms_results, self.registrar_results()
-        return outcomes.enrollment_outcomes(self.enrollments, self.calendar, *results, as_of)
+        return outcomes.enrollment_outcomes(self.attempts, self.lms_results, self.registrar_results(), as_of)

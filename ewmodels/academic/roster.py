@@ -6,7 +6,7 @@ from datetime import date
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.clock import local_day
+from ewmodels.academic.spells import SPELLS, away_since, with_spells
 
 
 def enrollment_key() -> Column:
@@ -48,21 +48,19 @@ def nightly_cuts(calendar: DataFrame, nights: Sequence[date]) -> DataFrame:
 
 
 def joined_by_cut(enrollments: DataFrame, cuts: DataFrame, zone: str) -> DataFrame:
-    """Return everyone who had joined by each cut, with `left_on` for those who had left again."""
-    enrollments = enrollments.select(
+    """Return everyone who had joined by each cut, with `left_on` for those who were out of the class again."""
+    enrollments = with_spells(enrollments, zone).select(
         enrollment_key(),
-        "student_id",
-        "course_id",
-        "course_code",
-        local_day("enrolled_at", zone).alias("enrolled_on"),
-        local_day("dropped_at", zone).alias("left_on"),
+        *("student_id", "course_id", "course_code", "credit_load", *SPELLS),
+        *("joined_on", "paused_on", "resumed_on", "left_on"),
         F.col("earlier_attempts").alias("declared_attempts"),
-        "credit_load",
     )
+    night = F.col("as_of")
+    enrolled_on = F.when(F.col("resumed_on") < night, F.col("resumed_on")).otherwise(F.col("joined_on"))
     return (
         with_course(enrollments, cuts)
-        .where("enrolled_on is null or enrolled_on < as_of")
-        .withColumn("left_on", F.when(F.col("left_on") < F.col("as_of"), F.col("left_on")))
+        .where("joined_on is null or joined_on < as_of")
+        .withColumns({"left_on": away_since(night), "enrolled_on": enrolled_on})
     )
 
 

@@ -7,8 +7,9 @@ from datetime import date
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
-from ewmodels.academic.clock import local_day
+from ewmodels.academic.faults import named
 from ewmodels.academic.roster import each_night, with_course_dates
+from ewmodels.academic.spells import away_since, with_spells
 
 FIXES = {
     "the course is not in `courses`": "Add it, or correct its id.",
@@ -16,7 +17,6 @@ FIXES = {
     "the course ends before it starts": "Correct its dates.",
 }
 """The faults that keep a whole course from being scored."""
-MOST_NAMED = 10
 
 
 def roster_counts(
@@ -33,9 +33,10 @@ def roster_counts(
         .when(start.isNull() | end.isNull(), undated)
         .when(start > end, backwards)
     )
-    dates = [local_day(name, zone).alias(name) for name in ("enrolled_at", "dropped_at")]
+    dates = ("joined_on", "paused_on", "resumed_on", "left_on")
     alike = (
-        enrollments.join(F.broadcast(with_course_dates(courses, terms)), "course_id", "left")
+        with_spells(enrollments, zone)
+        .join(F.broadcast(with_course_dates(courses, terms)), "course_id", "left")
         .groupBy(
             fault.alias("fault"), F.when(fault.isNotNull(), F.col("course_id")).alias("course_id"), start, end, *dates
         )
@@ -44,8 +45,8 @@ def roster_counts(
     reason = (
         F.when(night > end, "the course has ended")
         .when(night < start, "the course has not begun")
-        .when(F.col("enrolled_at") >= night, "the student has not joined yet")
-        .when(F.col("dropped_at") < night, "the student has left")
+        .when(F.col("joined_on") >= night, "the student has not joined yet")
+        .when(away_since(night).isNotNull(), "the student has left")
     )
     counts = alike.withColumn("as_of", each_night(nights)).groupBy(
         "as_of", F.coalesce("fault", reason).alias("reason"), "course_id"
@@ -60,9 +61,8 @@ def fault_sentences(counts: Sequence[Row]) -> Iterator[str]:
         if count.reason in FIXES:
             courses[count.reason][count.course_id] = count.enrollments
     for fault, sizes in sorted(courses.items()):
-        named = ", ".join(sorted(sizes, key=lambda course: (-sizes[course], course))[:MOST_NAMED])
-        named += f" and {len(sizes) - MOST_NAMED:,} more" * (len(sizes) > MOST_NAMED)
+        listed = named(sorted(sizes, key=lambda course: (-sizes[course], course)))
         # If not one id is a course's, the column may hold students' ids, which stay out of logs.
         if fault == next(iter(FIXES)) and sizes.total() == sum(count.enrollments for count in counts):
-            named = "every course"
-        yield f"{sizes.total():,} enrolments cannot be scored, because {fault}: {named}. {FIXES[fault]}"
+            listed = "every course"
+        yield f"{sizes.total():,} enrolments cannot be scored, because {fault}: {listed}. {FIXES[fault]}"

@@ -12,6 +12,9 @@ DELIVERED = Column("delivered", "string", "Orders the files that hold a key; the
 LMS_USER = Column("lms_user", "string", "The user as the export names them, after the source's name.", derived=True)
 LMS_COURSE = Column("lms_course", "string", "The course as the export names it.", derived=True)
 DAY = Column("day", "date", "The day in the institution's time zone.", required=True, derived=True)
+LISTED_TERM = Column(
+    "listed_term", "string", "The export's `term_id`, which tells apart a reused `course_id`.", derived=True
+)
 
 TERMS = Table(
     "terms",
@@ -26,6 +29,8 @@ TERMS = Table(
     key=("term_id",),
 )
 
+LISTED_TWICE = "course listed twice"
+
 COURSES = Table(
     "courses",
     "One row an offering of a course.",
@@ -37,6 +42,7 @@ COURSES = Table(
         Column("end_date", "date", "The last day, where it is not the term's."),
         Column("title", "string", "The course's name."),
         Column("department", "string", "Who teaches it."),
+        Column("fault", "string", "Why its students are not scored, if its own rows disagree.", derived=True),
         SOURCE_FILE,
         DELIVERED,
     ),
@@ -49,7 +55,7 @@ ENROLLMENTS = Table(
     (
         STUDENT_ID,
         COURSE_ID,
-        Column("enrolled_at", "timestamp", "When the student joined. Empty means from the start."),
+        Column("enrolled_at", "timestamp", "When the student joined, or came back. Empty means from the start."),
         Column("dropped_at", "timestamp", "When the student left."),
         Column("final_score", "double", "The course total, 0-100; extra credit may exceed it.", between=(0, 200)),
         Column("outcome", "string", "How it ended.", one_of=("pass", "fail", "withdrawn")),
@@ -57,6 +63,15 @@ ENROLLMENTS = Table(
         Column("course_code", "string", "This student's code at the registrar, where a course is cross-listed."),
         Column("earlier_attempts", "int", "Earlier tries at this course, as known on enrolling.", between=(0, None)),
         Column("credit_load", "double", "Credits the student carried, as known on enrolling.", between=(0, None)),
+        Column("first_enrolled_at", "timestamp", "When they joined before, if they left and came back.", derived=True),
+        Column("first_dropped_at", "timestamp", "When they left before they came back.", derived=True),
+        Column(
+            "undone_share",
+            "double",
+            "The share of the grade that was owed and never done, if `final_score` leaves it out.",
+            derived=True,
+        ),
+        LISTED_TERM,
         Column("unlisted_on", "date", "The date of a later roster that seems whole and lacks this row.", derived=True),
         SOURCE_FILE,
         DELIVERED,
@@ -93,6 +108,7 @@ ASSIGNMENTS = Table(
         Column("weight", "double", "Its share of the grade, in any unit. Empty means its points.", between=(0, None)),
         Column("expects_submission", "boolean", "False for work done on paper. Empty means true."),
         Column("for_everyone", "boolean", "False if it is set only to the students with a row in `submissions`."),
+        LISTED_TERM,
         SOURCE_FILE,
         DELIVERED,
     ),

@@ -1,5 +1,7 @@
 """Records the id that a user of an LMS had, when the LMS gives them a new one."""
 
+from datetime import date
+
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -19,8 +21,18 @@ def next_former_ids(
     stored, unrecorded = pending.intake.stored, _unrecorded(pending, published) if published else []
     if not (identities.lost_some or unrecorded):
         return None
-    now = identities.rows.where("student_id is not null").groupBy("lms_user").agg(F.min("student_id").alias("now"))
+    latest = F.struct(F.coalesce("until", F.lit(date.max)).alias("until"), "student_id")
+    users = identities.rows.where("student_id is not null").groupBy("lms_user")
+    now = users.agg(F.max(latest)["student_id"].alias("now"))
     changed = stored(LMS_IDENTITIES).join(now, "lms_user").where("student_id != now")
+    # An offering that has been reset keeps the ids that it had.
+    changed = changed.join(
+        stored(FORMER_IDS)
+        .selectExpr("former_id as student_id", "course_id", "lms_user")
+        .join(identities.rows, ["student_id", "course_id", "lms_user"], "left_semi"),
+        ["student_id", "course_id", "lms_user"],
+        "left_anti",
+    )
     changed = changed.selectExpr("student_id as former_id", "course_id", "now as student_id", "lms_user")
     changed = materialize(stack([changed, *unrecorded]).distinct())
     if changed.isEmpty():

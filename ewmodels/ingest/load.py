@@ -8,7 +8,7 @@ from typing import Any
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ENROLLMENTS, EVENTS, GRADES, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ENROLLMENTS, EVENTS, GRADES, SUBMISSIONS
 from ewmodels.errors import UserError
 from ewmodels.ingest.events.identities import Identities, next_identities
 from ewmodels.ingest.events.rebuild import changed_messages, rebuild_days, screened_events
@@ -82,9 +82,7 @@ def _prepare(run: Run, intake: Intake, published: DataFrame | None) -> WritePlan
         logs = [delivery for delivery in deliveries if delivery.table is EVENTS] + changed_messages(pending)
         logged = intake.systems or any(isinstance(source, Stream) for source in intake.sources)
         identities = next_identities(pending, reread=bool(logs)) if logged else None
-        events, counts = (
-            screened_events(intake, logs, pending.now(TERMS)) if logs else (run.warehouse.rows(EVENTS, []), [])
-        )
+        events, counts = screened_events(pending, logs) if logs else (run.warehouse.rows(EVENTS, []), [])
         intake.settle_counts()
         intake.screen.stop_if_refused()
         if not intake.ledger.before and not any(tally.read for tally in tallies.fresh.values()):

@@ -105,8 +105,15 @@ KNOWN_STUDENT = Column("student_id", "string", "The student, where the user is k
 LMS_IDENTITIES = Table(
     "lms_identities",
     "One row a user and course of a log: the enrolment that their events belong to. Both ids are empty for staff.",
-    (LMS_USER, LMS_COURSE, KNOWN_STUDENT, Column("course_id", "string", "The course.")),
-    key=("lms_user", "lms_course"),
+    (
+        LMS_USER,
+        LMS_COURSE,
+        KNOWN_STUDENT,
+        Column("course_id", "string", "The course."),
+        Column("since", "date", "The first day of the match, where the log's course has had an earlier offering."),
+        Column("until", "date", "Its last day, where that course has had a later one."),
+    ),
+    key=("lms_user", "lms_course", "until"),
 )
 
 FORMER_IDS = Table(

@@ -23,7 +23,8 @@ _SHARED = """
 with listed as (
     select student_id, source_file from registrar_enrollments union all select student_id, source_file from grades
     union all select student_id, source_file from students)
-select exists (from lms_identities where student_id = $1)
+select exists (from lms_identities where student_id = $1
+               and lms_user not in (select lms_user from former_ids where student_id = $2))
     or exists (from former_ids where former_id = $1 and student_id != $2)
     or exists (from listed where student_id = $1
                and ($3 or source_file in (select source_file from listed where student_id = $2))) as shared

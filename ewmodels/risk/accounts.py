@@ -7,8 +7,11 @@ from functools import partial
 from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
-from ewmodels.academic.roster_counts import fault_sentences, roster_counts
-from ewmodels.academic.tables import ASSIGNMENTS, COURSES, SUBMISSIONS, TERMS
+from ewmodels.academic.faults import named, repeated_courses
+from ewmodels.academic.roster import each_night, nightly_cuts
+from ewmodels.academic.roster_counts import FIXES, fault_sentences, roster_counts
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, LISTED_TWICE, SUBMISSIONS, TERMS
+from ewmodels.errors import CheckFailed
 from ewmodels.ingest import unmatched
 from ewmodels.ingest.events.stored import views_by_source
 from ewmodels.ingest.records.submissions import NO_TERM
@@ -37,14 +40,43 @@ class Accounts:
             partial(roster_counts, data.enrollments, read(COURSES), read(TERMS), nights, run.settings.zone),
             self._find_unmatched,
             data.enrollments.where("unlisted_on is not null").isEmpty,
+            read(COURSES).where("fault is not null").join(cuts, "course_id", "left_semi").collect,
         ]
-        self._roster, self._unmatched_ids, self._all_listed = in_parallel(run.spark, lambda part: part(), work)
+        self._roster, self._unmatched_ids, self._all_listed, self._broken = in_parallel(
+            run.spark, lambda part: part(), work
+        )
+        for sentence in repeated_courses(self._broken):
+            run.record_fault(COURSES.name, "each running course has one term, code and pair of dates", sentence)
         for sentence in fault_sentences([count for count in self._roster if count.as_of == max(nights)]):
             run.record_fault(ROSTER_COUNTS.name, "every enrolment is in a course with dates", sentence)
         for sentence in unmatched.look_alike_sentences(self._unmatched_ids):
             run.record_fault(UNMATCHED_IDS.name, "ids are spelled as on the roster", sentence)
         if self._unmatched_ids:
             run.check(run.warehouse.rows(UNMATCHED_IDS, self._unmatched_ids), UNMATCHED_IDS)
+
+    def refuse_empty(self, nights: Sequence[date]) -> None:
+        """Refuse any of these nights, which have nobody to score, on which a term and its courses are under way."""
+        run, read = self._run, self._run.warehouse.read
+        terms = (
+            read(TERMS)
+            .selectExpr("start_date as term_start", "end_date as term_end")
+            .withColumn("as_of", each_night(nights))
+        )
+        terms = terms.where("as_of > term_start and as_of <= term_end").where(
+            ~F.col("as_of").isin(run.settings.nights.accepted)
+        )
+        running = nightly_cuts(self._data.calendar, nights).where("as_of > start_date").select("as_of", "course_id")
+        found = sorted(terms.join(running, "as_of").select("as_of", "course_id").distinct().collect())
+        if found:
+            courses = named([row.course_id for row in found if row.as_of == found[0].as_of])
+            raise CheckFailed(
+                f"Courses are running on {found[0].as_of} ({courses}), but no student is enrolled in any, so nothing "
+                "was published. Check the enrolments' `course_id`, `enrolled_at` and `dropped_at`. If that is right, "
+                f"add the night to `nights.accepted` in {run.settings.file}."
+            )
+        counts = [count for count in self._roster if count.as_of == max(nights)]
+        if counts and all(count.reason in FIXES for count in counts):
+            raise CheckFailed(f"Nobody can be scored, so nothing was published. {' '.join(fault_sentences(counts))}")
 
     def withhold(self, scores: DataFrame) -> DataFrame:
         """Empty each score that would mistake a gap in the data for the student's absence, with why in `method`."""
@@ -54,6 +86,9 @@ class Accounts:
         if not self._all_listed:
             rows = self._data.enrollments.join(F.broadcast(self._cuts), "course_id").where("unlisted_on < as_of")
             doubts.append(rows.select(*_KEY, F.lit(UNLISTED).alias("doubt")))
+        if self._broken:
+            rows = scores.where(F.col("course_id").isin([course.course_id for course in self._broken]))
+            doubts.append(rows.select(*_KEY, F.lit(LISTED_TWICE).alias("doubt")))
         if not doubts:
             return scores
         sound = F.col("doubt").isNull()

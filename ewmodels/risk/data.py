@@ -34,9 +34,11 @@ class RiskData(AcademicRecords):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.calendar = materialize(self.calendar)
+        # Several threads read this, and the first to come would not make the others wait.
+        self.enrollments = self.enrollments
         self._scale_checked = False
 
-    def registrar_results(self) -> DataFrame:
+    def registrar_results(self) -> DataFrame | None:
         """Refuse grades that are on another scale, since they would be misread as passes or failures."""
         if self.has_grades and not self._scale_checked:
             refuse_another_scale(self.grades, self.run.settings.grades)

@@ -59,6 +59,8 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
     _guard_published_nights(run, nights, sizes, current, replace)
     review_ended_terms(run, data, published, newest)
     accounts = Accounts(run, data, cuts, nights, newest)
+    if empty := [night for night in nights if night not in current]:
+        accounts.refuse_empty(empty)
     these = F.col("as_of").isin(nights)
     if not current:
         if published.keys() & set(nights):

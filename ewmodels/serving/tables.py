@@ -104,6 +104,7 @@ ENROLLMENT_OUTCOMES = Table(
         Column("outcome", "string", "How it ended. Empty while open.", one_of=("pass", "fail", "withdrawn")),
         Column("failed", "boolean", "Whether it ended in a fail or a withdrawal, which is what `risk` predicts."),
         Column("outcome_known_on", "date", "The day the student left, or the result became known."),
+        Column("no_attempt", "string", "Why it does not count as an attempt, and so has no outcome. Else empty."),
         Column("first_scored_on", "date", "Its first night in `course_risk`. Empty if no night ever covered it."),
         Column("flagged", "boolean", "Whether any night flagged it.", required=True),
         Column("first_flagged_on", "date", "The first night that did."),

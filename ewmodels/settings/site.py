@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from pydantic import Field, PrivateAttr, ValidationError, field_validator, model_validator
 
 from ewmodels.errors import UserError
+from ewmodels.settings.academic import AcademicSettings
 from ewmodels.settings.grades import GradeSettings
 from ewmodels.settings.operations import AirflowSettings, NightSettings
 from ewmodels.settings.risk import RiskSettings
@@ -29,6 +30,7 @@ class Settings(Section):
     simulated: bool = Field(False, description="Labels reports as showing simulated students.")
     sources: Sources = {}
     ingest: IngestSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    academic: AcademicSettings = Field(default_factory=dict)  # type: ignore[assignment]
     risk: RiskSettings = Field(default_factory=dict)  # type: ignore[assignment]
     grades: GradeSettings = Field(default_factory=dict)  # type: ignore[assignment]
     warehouse: WarehouseSettings = Field(default_factory=dict)  # type: ignore[assignment]

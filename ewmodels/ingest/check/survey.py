@@ -106,7 +106,7 @@ def _read(intake: Intake, pending: PendingTables, findings: Findings) -> tuple[D
     events = identities.resolve(events) if identities else events
     if logs := [delivery for delivery in deliveries if delivery.table is EVENTS]:
         with findings.noting_refusal():
-            given, counts = screened_events(intake, logs, pending.now(TERMS))
+            given, counts = screened_events(pending, logs)
             stands = enter_days(intake, counts).stands
             if (events := sifted(intake, given, counts, identities, stands)) is not given:
                 count_sifted(intake.screen.tallies, counts, [], events)

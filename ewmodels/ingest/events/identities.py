@@ -12,6 +12,7 @@ from ewmodels.ingest.sources.lms import scoped
 from ewmodels.ingest.sources.stream import Stream
 from ewmodels.ingest.tables import HELD_EVENTS, LMS_IDENTITIES
 from ewmodels.runtime.frames import materialize, stack
+from ewmodels.warehouse.store import conform
 
 PAIR = ["lms_user", "lms_course"]
 
@@ -26,11 +27,13 @@ class Identities:
 
     def resolve(self, events: DataFrame) -> DataFrame:
         """Add the column `match`: enrolled, staff, or none. Events that came with their own ids count as enrolled."""
-        known = self.rows.select(*PAIR, F.struct("student_id", "course_id").alias("identity"))
+        known = self.rows.select(F.struct(*LMS_IDENTITIES.names).alias("identity"))
         logged, identity = F.col("lms_user").isNotNull(), F.col("identity")
         match = F.when(identity["student_id"].isNotNull() | ~logged, "enrolled").when(identity.isNotNull(), "staff")
+        other_days = (F.col("day") < identity["since"]) | (F.col("day") > identity["until"])
+        matches = [*(F.col(name) == identity[name] for name in PAIR), ~F.coalesce(other_days, F.lit(False))]
         return (
-            events.join(known, PAIR, "left")
+            events.join(known, matches, "left")
             .withColumns(
                 {
                     "match": F.when(F.col("kind") == "void", "none").otherwise(F.coalesce(match, F.lit("none"))),
@@ -56,7 +59,9 @@ class Identities:
 def _also_by_student_id(identities: DataFrame, lms: str) -> DataFrame:
     """Let a stream name a student by their id, such as a username, unless that could be another user's number."""
     named = identities.where(F.col("student_id").rlike(r"\D") & ~F.col("student_id").startswith(f"{lms}:"))
-    return identities.union(named.withColumn("lms_user", scoped(lms, "student_id")).dropDuplicates(PAIR))
+    return identities.union(
+        named.withColumn("lms_user", scoped(lms, "student_id")).dropDuplicates([*LMS_IDENTITIES.key])
+    )
 
 
 def next_identities(pending: PendingTables, reread: bool) -> Identities:
@@ -66,10 +71,13 @@ def next_identities(pending: PendingTables, reread: bool) -> Identities:
     """
     intake = pending.intake
     before = intake.stored(LMS_IDENTITIES)
-    fresh = {name: reconciled.identities for name, (_, reconciled) in pending.gradebooks.items()}
+    fresh = {
+        name: conform(reconciled.identities, LMS_IDENTITIES) for name, (_, reconciled) in pending.gradebooks.items()
+    }
     for source in intake.sources:
         if isinstance(source, Stream) and not source.lms and (reread or ENROLLMENTS in pending.tables):
-            fresh[source.name] = source.identities(pending.now(ENROLLMENTS))
+            rows = source.identities(pending.now(ENROLLMENTS))
+            fresh[source.name] = conform(pending.reused.identities(rows) if pending.reused else rows, LMS_IDENTITIES)
     for name in fresh.keys() & {s.lms.name for s in intake.sources if isinstance(s, Stream) and s.lms}:
         fresh[name] = _also_by_student_id(fresh[name], name)
     if not fresh:

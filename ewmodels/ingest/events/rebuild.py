@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame, Row
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
-from ewmodels.academic.tables import EVENTS
+from ewmodels.academic.tables import EVENTS, TERMS
 from ewmodels.ingest.events.coverage import covered_days
 from ewmodels.ingest.events.days import enter_days
 from ewmodels.ingest.events.identities import Identities
@@ -54,8 +54,9 @@ def changed_messages(pending: PendingTables) -> list[Delivery]:
     return deliveries
 
 
-def screened_events(intake: Intake, deliveries: list[Delivery], terms: DataFrame) -> tuple[DataFrame, list[Row]]:
+def screened_events(pending: PendingTables, deliveries: list[Delivery]) -> tuple[DataFrame, list[Row]]:
     """Return the usable events, and their counts by file and day."""
+    intake, terms = pending.intake, pending.now(TERMS)
     need_timezone(intake.settings)
     parts, (span,) = [], terms.agg(F.min("start_date"), F.max("end_date")).collect()
     false = ~believable(F.col("occurred_at"), *(F.lit(day).cast("date") for day in span))
@@ -79,7 +80,8 @@ def screened_events(intake: Intake, deliveries: list[Delivery], terms: DataFrame
     # With nothing to drop, later passes need not work out each row's problem again.
     if any(tally.quarantined or tally.left_out for tally in tallies):
         rows = rows.where("problem is null and note is null")
-    return rows.select(*EVENTS.names), counts
+    rows = rows.select(*EVENTS.names)
+    return pending.reused.by_day(rows, F.col("day")) if pending.reused else rows, counts
 
 
 def rebuild_days(

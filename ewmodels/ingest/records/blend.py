@@ -2,15 +2,18 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
+from datetime import date
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.academic.grade_records import grade_versions
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, GRADES, TERMS
+from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.records.latest import latest_versions
 from ewmodels.ingest.records.placeholders import Context
-from ewmodels.ingest.records.registrar import Reconciled, with_registrars_word, withdrawals
+from ewmodels.ingest.records.registrar import Reconciled, with_registrars_word
 from ewmodels.ingest.sources.lms import Gradebook
 from ewmodels.ingest.tables import LMS_IDENTITIES
 from ewmodels.runtime.frames import materialize, stack
@@ -26,14 +29,34 @@ def with_leavers(book: Gradebook, stored: Callable[[Table], DataFrame]) -> Grade
     """Add back to the gradebook the ended enrolments whose log rows the LMS has since purged."""
     ended = stored(ENROLLMENTS).where("dropped_at is not null or final_score is not null")
     enrollments = materialize(book.enrollments)
+    listed = book.courses.selectExpr("lms_course as own", "course_id as listed")
+    offering = F.col("course_id")
+    same_course = (offering == F.col("listed")) | offering.startswith(F.concat("listed", F.lit("@")))
     forgotten = (
         stored(LMS_IDENTITIES)
         .join(ended, ["student_id", "course_id"])
-        .join(book.courses, ["lms_course", "course_id"], "left_semi")
+        .join(listed, (F.col("lms_course") == F.col("own")) & same_course, "left_semi")
         .join(enrollments, ["lms_user", "lms_course"], "left_anti")
-        .select("lms_user", "lms_course", "student_id", "enrolled_at", "dropped_at", "final_score")
+        .select(
+            "lms_user",
+            "lms_course",
+            "student_id",
+            "enrolled_at",
+            "dropped_at",
+            "final_score",
+            offering.alias("remembered_in"),
+        )
     )
     return replace(book, enrollments=stack([enrollments, forgotten]))
+
+
+def with_known_ids(book: Gradebook, stored: Callable[[Table], DataFrame]) -> Gradebook:
+    """Give back their id to the users who have lost it, as happens when an account is deleted."""
+    users = stored(LMS_IDENTITIES).where("student_id != lms_user").groupBy("lms_user")
+    known = users.agg(F.max_by("student_id", F.coalesce("until", F.lit(date.max))).alias("known"))
+    student = F.coalesce(F.nullif("student_id", "lms_user"), "known", "student_id")
+    rows = book.enrollments.join(known, "lms_user", "left").withColumn("student_id", student).drop("known")
+    return replace(book, enrollments=rows)
 
 
 def lms_rows(intake: Intake, gradebooks: Gradebooks, table: Table) -> DataFrame:
@@ -45,6 +68,11 @@ def lms_rows(intake: Intake, gradebooks: Gradebooks, table: Table) -> DataFrame:
         rows = rows.where("left_out is null") if table is COURSES else rows
         marks = {"source_file": F.lit(f"{name}/{table.name}"), "delivered": F.concat(F.lit("0 "), version)}
         parts.append(conform(rows.withColumns(marks), table))
+        if reconciled.resets:
+            earlier = reconciled.resets.rows(table)
+            if table is TERMS:
+                earlier = earlier.where(source_name() == name).join(rows, "term_id", "left_anti")
+            parts.append(earlier.withColumns(marks | {"delivered": F.lit("0")}))
     return intake.without_erased(stack(parts))
 
 
@@ -71,11 +99,10 @@ def blended(
     renamed = official[ENROLLMENTS].join(aliases, "course_id", "left")
     registered = single(ENROLLMENTS, [renamed.withColumn("course_id", F.coalesce("own", "course_id"))])
     enrolled, settings = from_lms(ENROLLMENTS), intake.settings
-    codes = [code for code, meaning in settings.grades.known_codes().items() if meaning == "withdrawn"]
-    left = withdrawals(official[GRADES], enrolled, courses, codes, settings.zone)
-    terms = materialize(official[TERMS].unionByName(from_lms(TERMS)))
+    terms = materialize(official[TERMS].unionByName(from_lms(TERMS).join(official[TERMS], "term_id", "left_anti")))
+    grades = grade_versions(official[GRADES], terms, settings.grades, settings.zone)
     tables = {
-        ENROLLMENTS: with_registrars_word(enrolled, registered, knows_drops, left),
+        ENROLLMENTS: with_registrars_word(enrolled, registered, knows_drops, courses, grades, settings.zone),
         ASSIGNMENTS: single(ASSIGNMENTS, [official[ASSIGNMENTS], lms_rows(intake, gradebooks, ASSIGNMENTS)]),
     }
     context = Context(terms, courses, tables[ASSIGNMENTS])

@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterable
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ENROLLMENTS, SUBMISSIONS
+from ewmodels.academic.spells import with_earlier_spell
+from ewmodels.academic.tables import COURSES, ENROLLMENTS, LISTED_TWICE, SUBMISSIONS
 from ewmodels.ingest.tallies import DUPLICATE
 from ewmodels.warehouse.declaration import Table
 
@@ -73,6 +74,13 @@ def ranked_versions(rows: DataFrame, table: Table) -> DataFrame:
         )
         added["first"] = F.min(F.when(first["at"].isNotNull() & first["score"].isNotNull(), first)).over(whole)
         added["first_submitted_at"] = F.min("submitted_at").over(whole)
+    if table is ENROLLMENTS:
+        rows = with_earlier_spell(rows, table.key, F.first("enrolled_at").over(whole))
+    if table is COURSES:
+        facts = _hashed(("term_id", "course_code", "start_date", "end_date"))
+        added["fault"] = F.when(F.max(facts).over(one_file) != F.min(facts).over(one_file), LISTED_TWICE).otherwise(
+            F.col("fault")
+        )
     rows = rows.withColumns(added).where("not replaced")
     if table is SUBMISSIONS:
         # A later attempt's score must not count from the first attempt's time.

@@ -7,11 +7,13 @@ from functools import partial
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from ewmodels.academic.faults import refuse_unclear_terms, repeated_courses
+from ewmodels.academic.offerings import ReusedIds, with_offering_ids
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, STUDENTS, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.records.audit import with_groups_only
-from ewmodels.ingest.records.blend import Gradebooks, blended, lms_rows, with_leavers
+from ewmodels.ingest.records.blend import Gradebooks, blended, lms_rows, with_known_ids, with_leavers
 from ewmodels.ingest.records.latest import ranked_versions, winners
 from ewmodels.ingest.records.placeholders import IMPOSSIBLE_SCORE, Context
 from ewmodels.ingest.records.registrar import Registrar, reconcile
@@ -46,6 +48,7 @@ class PendingTables:
     gradebooks: Gradebooks = field(default_factory=dict)
     placeholders: Counter[tuple[str, str, str]] = field(default_factory=Counter)
     """The values that their term or assignment showed to be false, by file, table and column."""
+    reused: ReusedIds | None = None
     _marked: list[DataFrame] = field(default_factory=list)
 
     @property
@@ -70,6 +73,7 @@ class PendingTables:
         }
         raw |= {(name, table): rows for name, export in exports.items() for table, rows in export.items()}
         if not raw:
+            self.reused = self._reused_ids(False)
             return
         computed = dict(
             zip(raw, in_parallel(self.spark, materialize, map(intake.noting_erased, raw.values())), strict=True)
@@ -87,8 +91,15 @@ class PendingTables:
 
         for level in LEVELS:
             own = [table for table in level if table in tables]
+            if ENROLLMENTS in level:
+                self.reused = self._reused_ids(bool(systems))
             ranked = in_parallel(self.spark, lambda table: self._ranked(delivered(table), table, bool(systems)), own)
             self.tables |= {table: self._counted(rows, table) for table, rows in zip(own, ranked, strict=True)}
+            if TERMS in own:
+                refuse_unclear_terms(self.tables[TERMS])
+        if COURSES in tables:
+            for sentence in repeated_courses(self.tables[COURSES].where("conflicting").collect()):
+                intake.warn(sentence)
         if STUDENTS in self.tables:
             self.tables[STUDENTS], left_out = with_groups_only(self.tables[STUDENTS])
             if left_out:
@@ -108,12 +119,28 @@ class PendingTables:
     def context(self) -> Context:
         return Context(self.now(TERMS), self.now(COURSES), self.now(ASSIGNMENTS))
 
+    def _reused_ids(self, beside_lms: bool) -> ReusedIds | None:
+        """Find the offerings that share an id in the sources other than an LMS, which keeps its own apart."""
+        courses = (
+            self.tables[COURSES]
+            if COURSES in self.tables
+            else self._unblended(COURSES)
+            if beside_lms
+            else self.now(COURSES)
+        )
+        return ReusedIds.find(courses.where(~source_name().isin(self.intake.lms_names)), self.now(TERMS))
+
     def _ranked(self, delivered: DataFrame, table: Table, beside_lms: bool) -> DataFrame:
         intake = self.intake
         stored = self._unblended(table) if beside_lms else intake.stored(table)
         stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(intake.replaced)))
         new = self.context.without_placeholders(conform(delivered, table), table).withColumn("replaced", F.lit(False))
-        ranked = materialize(ranked_versions(stack([new, stored]), table))
+        versions = stack([new.withColumn("stored", F.lit(False)), stored.withColumn("stored", F.lit(True))])
+        if table is COURSES:
+            versions = with_offering_ids(versions, self.now(TERMS))
+        elif self.reused and table in (ENROLLMENTS, ASSIGNMENTS):
+            versions = getattr(self.reused, table.name)(versions, intake.settings.zone)
+        ranked = materialize(ranked_versions(versions, table))
         if table is ENROLLMENTS and sum(entry.part == table.name for entry in intake.ledger.after.values()) > 1:
             return materialize(with_unlisted(ranked, intake.settings.sources, intake.settings.zone))
         return ranked
@@ -161,12 +188,14 @@ class PendingTables:
         registrar = Registrar(official[TERMS], official[COURSES], official[CROSSWALK])
         for lms in intake.systems:
             book = books[lms.name]
-            book = with_leavers(book, intake.stored) if lms.roster_log and intake.ledger.known(lms.name) else book
+            stored = intake.stored if intake.ledger.known(lms.name) else None
+            book = with_leavers(book, stored) if lms.roster_log and stored else book
+            book = with_known_ids(book, stored) if stored else book
             # An erased user stays out under any id that the LMS gives them later.
             remaining = replace(book, enrollments=intake.without_erased(book.enrollments))
             self.gradebooks[lms.name] = (
                 book,
-                reconcile(remaining, registrar, lms.settings, intake.settings.zone, materialize),
+                reconcile(remaining, registrar, lms.settings, intake.settings.zone, stored),
             )
             intake.replaced |= {f"{lms.name}/{table.name}" for table in FROM_LMS}
         self.unblended = {own: self.tables[table] for table, own in UNBLENDED.items() if table in self.tables}

@@ -19,7 +19,7 @@ type Export = dict[str, DataFrame]
 @dataclass(frozen=True)
 class Gradebook:
     terms: DataFrame
-    """The terms that have both dates: term_id, start_date, end_date."""
+    """The terms that have a start: term_id, start_date, end_date."""
     courses: DataFrame
     """The courses.
 
@@ -42,6 +42,9 @@ class Gradebook:
     """The input table, with lms_user in place of student_id. Several versions of a row are ordered by `delivered`."""
     messages: DataFrame
     """The messages: lms_user (the student), lms_course, occurred_at, kind, event_id."""
+    has_terms: bool = True
+    totals_may_skip_work: bool = False
+    """Whether a `final_score` may leave out work that has no mark."""
     past_ids: DataFrame | None = None
     """Each id that the export's history shows a user to have had: lms_user, former_id."""
 

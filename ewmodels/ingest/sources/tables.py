@@ -7,7 +7,7 @@ from pathlib import Path, PurePath
 
 from pyspark.sql import DataFrame
 
-from ewmodels.academic.tables import EVENTS, INPUT_TABLES, STUDENTS
+from ewmodels.academic.tables import EVENTS, INPUT_TABLES, LISTED_TERM, STUDENTS
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.database import Database
 from ewmodels.ingest.reading.fields import Field, declared_fields, plain_name
@@ -57,6 +57,7 @@ class Tables(Source[TablesSettings]):
                 rows = self._reader(table).read(own, self._fields(table), OTHERS if table is STUDENTS else None)
             else:
                 rows = of_days(self._stored[table.name][0], own)
+            rows = rows.withColumnRenamed("term_id", LISTED_TERM.name) if LISTED_TERM in table.columns else rows
             deliveries.append(Delivery(table, rows, own))
         return deliveries
 
@@ -92,6 +93,8 @@ class Tables(Source[TablesSettings]):
 
     def _fields(self, table: Table) -> list[Field]:
         fields = declared_fields(table, self.settings.columns.get(table.name, {}))
+        if LISTED_TERM in table.columns:
+            fields.append(Field("term_id", "id", self.settings.columns.get(table.name, {}).get("term_id", "term_id")))
         return [field for field in fields if field.name != OTHERS]
 
     def _reader(self, table: Table) -> FileReader:

@@ -49,8 +49,10 @@ def features(facts: Facts, cuts: DataFrame, materialize: Materialize) -> Feature
     courses = facts.calendar.join(F.broadcast(cuts), "course", "left_semi")
     courses = materialize(courses)
     roster = current_enrollments(facts.enrollments, cuts, zone)
-    assigned_work = work.assigned_work(facts.assignments, courses)
-    own_work = materialize(work.own_work(facts.submissions, assigned_work, courses, zone, facts.marking_delay_days))
+    assigned_work = work.assigned_work(facts.assignments, courses, zone)
+    own_work = materialize(
+        work.own_work(facts.submissions, assigned_work, facts.enrollments, courses, zone, facts.marking_delay_days)
+    )
     key = ["enrollment", "as_of"]
     parts = (
         activity.activity_totals(facts.windows, cuts, facts.covered),

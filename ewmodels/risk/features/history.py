@@ -3,7 +3,8 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.clock import local_day
+from ewmodels.academic.attempts import OVERLAP_DAYS
+from ewmodels.academic.spells import stays
 
 FEWEST_FOR_A_RATE = 20
 
@@ -21,23 +22,20 @@ def student_history(
     Every row of `roster` gets a row, since every student is at least taking that course.
     """
     results = results.selectExpr(
-        "student_id", "term_id as past_term", "course_code as past_code", "known_on", "until", "outcome", "percent"
+        *("student_id", "term_id as past_term", "course_code as past_code", "session_end"),
+        *("known_on", "until", "outcome", "percent"),
     )
     # An enrolment is a fact of the same shape: it stands on the nights in (known_on, until].
-    taking = enrollments.join(
-        F.broadcast(calendar.select("course_id", "start_date", "end_date")), "course_id", "inner"
-    ).select(
-        "student_id",
-        F.greatest(local_day("enrolled_at", zone), F.date_sub("start_date", 1)).alias("known_on"),
-        F.least(local_day("dropped_at", zone), "end_date").alias("until"),
-        F.lit("taking").alias("outcome"),
+    taking = stays(enrollments, calendar, zone).selectExpr(
+        "student_id", "first - 1 as known_on", "last as until", "'taking' as outcome"
     )
     facts = results.unionByName(taking, allowMissingColumns=True)
     outcome, same_code = F.col("outcome"), F.col("past_code") == F.col("course_code")
-    # Leaving one section for another is not an earlier attempt.
-    earlier = (outcome != "taking") & ~(same_code & (F.col("past_term") == F.col("term_id")))
+    this_attempt = same_code & (F.col("past_term") == F.col("term_id"))
+    this_attempt &= F.datediff("session_end", "start_date") >= OVERLAP_DAYS
+    earlier = (outcome != "taking") & ~this_attempt
     return (
-        roster.select("enrollment", "as_of", "student_id", "term_id", "course_code")
+        roster.select("enrollment", "as_of", "student_id", "term_id", "course_code", "start_date")
         .join(facts, "student_id", "inner")
         .where(_stood_at_cut())
         .groupBy("enrollment", "as_of")
@@ -81,5 +79,5 @@ def history_inputs() -> dict[str, Column]:
     return {
         "earlier_attempts": F.greatest("seen_attempts", "declared_attempts"),
         "courses_balance": F.col("courses_passed") - F.col("courses_not_passed"),
-        "enrolled_days_ahead": F.datediff("start_date", "enrolled_on"),
+        "enrolled_days_ahead": F.datediff("start_date", "joined_on"),
     }

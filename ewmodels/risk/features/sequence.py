@@ -38,7 +38,7 @@ def sequences(windows: DataFrame, own_work: DataFrame, calendar: DataFrame, zone
     status = F.coalesce(
         F.when(F.coalesce(F.col("status_at") <= F.col("submitted_at"), F.lit(True)), F.col("status")), F.lit("")
     )
-    handed_in = at("submitted_at", late=is_late(status, F.col("own_due_at")).cast("int"))
+    handed_in = at("submitted_at", late=is_late(status, F.col("binding_due_at")).cast("int"))
     entries = F.array(handed_in, score("percent", "posted_at"), score("first_percent", "first_posted_at"))
     work = own_work.select("enrollment", F.explode(entries).alias("entry")).where("entry is not null")
     return (

@@ -1,10 +1,12 @@
 """Computes what a student had handed in, missed and been told before each cut."""
 
-from pyspark.sql import Column, DataFrame, Window
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
 from ewmodels.academic.roster import enrollment_key
+from ewmodels.academic.spells import SPELLS, was_in_class, with_spells
+from ewmodels.academic.work import binds, set_work
 
 LEAST_HANDED_IN = 0.1
 """The share of a class that must hand in a piece of work for it to count as missing for the rest.
@@ -15,43 +17,43 @@ SMALLEST_CLASS_JUDGED = 8
 LEAD_DAYS_COUNTED = 14
 
 
-def assigned_work(assignments: DataFrame, calendar: DataFrame) -> DataFrame:
-    """Return the assignments that were set in the calendar's courses, with their defaults filled in."""
-    points, expected = F.coalesce("points_possible", F.lit(100.0)), F.coalesce("expects_submission", F.lit(True))
-    weight = F.coalesce("weight", points)
-    # A mark for practice is often a mere tick, and no part of the course score. Where no coursework has weight, as
-    # when an exam decides all, its marks are the only ones there are.
-    practice = (weight == 0) & (F.max(F.when(expected, weight).otherwise(0)).over(Window.partitionBy("course_id")) > 0)
-    return assignments.join(F.broadcast(calendar), "course_id", "left_semi").select(
-        F.xxhash64("assignment_id").alias("assignment"),
-        "assignment_id",
-        "course_id",
-        F.col("due_at").alias("class_due_at"),
-        F.when(~practice, points).alias("points"),
-        weight.alias("weight"),
-        expected.alias("expected"),
-        F.coalesce("for_everyone", F.lit(True)).alias("for_everyone"),
-    )
+def assigned_work(assignments: DataFrame, calendar: DataFrame, zone: str) -> DataFrame:
+    """Return the work that was set in the calendar's courses. A mark for practice is no part of the course score."""
+    added = {"assignment": F.xxhash64("assignment_id"), "points": F.when(~F.col("practice"), F.col("points"))}
+    return set_work(assignments, calendar, zone).withColumns(added)
 
 
-def own_work(submissions: DataFrame, work: DataFrame, calendar: DataFrame, zone: str, delay_days: int) -> DataFrame:
+def own_work(
+    submissions: DataFrame, work: DataFrame, enrollments: DataFrame, calendar: DataFrame, zone: str, delay_days: int
+) -> DataFrame:
     """Return each submission with the instant at which each of its facts became known."""
+    courses = F.broadcast(calendar.select("course_id", "course", "start_date", "end_date"))
+    not_always_there = (
+        with_spells(enrollments, zone)
+        .join(courses, "course_id")
+        .where("joined_on >= start_date or paused_on is not null")
+        .select("student_id", "course_id", *SPELLS)
+    )
     due_at = F.coalesce("due_at", "class_due_at")
     course_over = F.to_utc_timestamp(F.date_add("end_date", 1).cast("timestamp"), zone)
     marked_at = F.coalesce("submitted_at", due_at, course_over) + F.make_dt_interval(F.lit(delay_days))
+    # An LMS may give a zero for work that fell due before the student came.
+    unfair = F.isnull("submitted_at") & (F.col("score") == 0) & ~was_in_class(due_at)
     return (
         submissions.join(F.broadcast(work), "assignment_id", "inner")
-        .join(F.broadcast(calendar.select("course_id", "course", "start_date", "end_date")), "course_id", "inner")
+        .join(courses, "course_id", "inner")
+        .join(F.broadcast(not_always_there), ["student_id", "course_id"], "left")
         .select(
             enrollment_key(),
             "course",
             "assignment",
             "start_date",
             due_at.alias("own_due_at"),
+            F.when(binds(due_at), due_at).alias("binding_due_at"),
             "submitted_at",
             "status",
             "status_at",
-            F.try_divide(F.col("score") * 100, "points").alias("percent"),
+            F.try_divide(F.when(unfair, None).otherwise(F.col("score")) * 100, "points").alias("percent"),
             F.coalesce("posted_at", marked_at).alias("posted_at"),
             F.try_divide(F.col("first_score") * 100, "points").alias("first_percent"),
             "first_posted_at",
@@ -86,12 +88,13 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         .join(class_results, ["assignment", "as_of"], "left")
         .select(
             "course", "as_of", "cut", "assignment", "class_due_at", "weight", "for_everyone", "class_percent",
+            "practice", "opened_at",
             (F.col("expected") & (taken_in | ~F.col("for_everyone"))).alias("expected"),
         )
     )  # fmt: skip
     own = own.drop("course", "start_date").withColumn("listed", F.lit(True)).repartition("enrollment")
     rows = (
-        roster.select("enrollment", "course", "as_of")
+        roster.select("enrollment", "course", "as_of", *SPELLS)
         .repartition("enrollment")
         .join(F.broadcast(class_work), ["course", "as_of"], "inner")
         .join(own.hint("shuffle_hash"), ["enrollment", "assignment"], "left")
@@ -99,9 +102,12 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
     )
 
     due_at = F.coalesce("own_due_at", "class_due_at")
-    due = F.coalesce(due_at < cut, F.lit(False)) & (F.col("expected") | (status == "missing"))
     # A score above zero shows that the work was done, though not through the LMS.
     done = submitted | F.coalesce(percent > 0, F.lit(False))
+    # Work that a student did without owing it counts as due, so that their share done stays comparable.
+    due = F.coalesce(due_at < cut, F.lit(False)) & (F.col("expected") | (status == "missing"))
+    due &= binds(due_at) | (done & (due_at >= F.col("opened_at")) & ~F.col("practice"))
+    due_at = F.when(binds(due_at) | F.col("practice") & (due_at >= F.col("opened_at")), due_at)
     lead = (F.unix_seconds(due_at) - F.unix_seconds("submitted_at")) / 86400
     rows = rows.select(
         "enrollment",
@@ -110,7 +116,7 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         due.alias("due"),
         submitted.alias("submitted"),
         (due & ((status == "missing") | (~done & (status != "none")))).alias("missing"),
-        (submitted & is_late(status, due_at)).alias("late"),
+        (submitted & is_late(status, F.col("binding_due_at"))).alias("late"),
         (submitted & (due_at >= cut)).alias("ahead"),
         F.when(submitted & due_at.isNotNull(), _clip(lead, LEAD_DAYS_COUNTED)).alias("lead"),
         percent.alias("percent"),

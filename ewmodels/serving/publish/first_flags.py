@@ -33,7 +33,7 @@ def enrollment_outcomes(outcomes: DataFrame, flags: DataFrame, calendar: DataFra
     """
     ended_on = "if(outcome = 'withdrawn', least(known_on, end_date), end_date)"
     return (
-        outcomes.select(*_KEY, "outcome", "known_on")
+        outcomes.select(*_KEY, "outcome", "known_on", "no_attempt")
         .join(flags, _KEY, "full")
         .join(F.broadcast(calendar.select("course_id", "term_id", "end_date")), "course_id", "left")
         .selectExpr(
@@ -42,6 +42,7 @@ def enrollment_outcomes(outcomes: DataFrame, flags: DataFrame, calendar: DataFra
             "outcome",
             "outcome != 'pass' as failed",
             "known_on as outcome_known_on",
+            "no_attempt",
             "first_scored_on",
             "flag is not null as flagged",
             "flag.as_of as first_flagged_on",

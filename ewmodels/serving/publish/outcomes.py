@@ -19,7 +19,9 @@ from ewmodels.warehouse.stamps import Rewrite, digest, first_change, nights_stam
 
 def prepare_outcomes(publication: Publication) -> list[Rewrite]:
     warehouse, settings, today = publication.run.warehouse, publication.run.settings, publication.run.settings.today()
-    rules = digest(settings.zone, settings.risk.pass_mark, settings.grades.model_dump_json())
+    rules = digest(
+        settings.zone, settings.risk.pass_mark, settings.grades.model_dump_json(), settings.academic.model_dump_json()
+    )
     stored = warehouse.stamp(ENROLLMENT_OUTCOMES)
     stamp = nights_stamp(publication.published)
     stamp["inputs"] = digest(rules, today, publication.versions(TERMS, COURSES, ENROLLMENTS, GRADES))

@@ -28,6 +28,7 @@ def term_fingerprints(
             "student_id",
             "course_id",
             "final_score",
+            "undone_share",
             "outcome",
             "course_code",
             "class_code",
@@ -35,9 +36,9 @@ def term_fingerprints(
             "end_date",
             "ended",
         ),
-        ("dropped_at", "posted_at"),
+        ("enrolled_at", "first_dropped_at", "dropped_at", "posted_at"),
     )
-    others = hashed(grades, ("student_id", "course_code", "grade"), ("posted_at",)).select("term_id", "hash")
+    others = hashed(grades, ("student_id", "course_code", "grade", "credits"), ("posted_at",)).select("term_id", "hash")
     others = others.union(terms.select("term_id", F.xxhash64("end_date", ended)))
     return (
         roster.select("term_id", "hash", "start_date", "end_date")

@@ -8,6 +8,7 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.academic.records import AcademicRecords
 from ewmodels.academic.roster import course_calendar, current_enrollments, nightly_cuts
 from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, STUDENTS, TERMS
 from ewmodels.errors import UserError
@@ -112,7 +113,7 @@ def _published(run: Run, term_id: str, as_of: date) -> tuple[DataFrame, DataFram
     scores = read(COURSE_RISK).where((F.col("as_of") == as_of) & in_term)
     courses = dim_course(read(COURSES), read(TERMS))
     cuts = nightly_cuts(course_calendar(read(COURSES).where(in_term), read(TERMS)), [as_of])
-    roster = current_enrollments(read(ENROLLMENTS), cuts, run.settings.zone)
+    roster = current_enrollments(AcademicRecords(run, [term_id]).enrollments, cuts, run.settings.zone)
     if as_of in published and not scores.isEmpty():
         if warehouse.nights(STUDENT_RISK).get(as_of) != published[as_of]:
             raise UserError(f"The night of {as_of} has been scored and not published. Run `ew publish` first.")

@@ -31,7 +31,7 @@ def terms(canvas: Export, zone: str) -> DataFrame:
             F.min(local_day(F.coalesce("opens", "start_at"), zone)).alias("start_date"),
             F.max(last_day(F.coalesce("closes", "end_at"), zone)).alias("end_date"),
         )
-        .where("start_date <= end_date")
+        .where("start_date <= coalesce(end_date, start_date)")
     )
 
 

@@ -76,6 +76,7 @@ class Canvas(Lms[CanvasSettings]):
             assignments=assignments(now, name),
             submissions=submissions(versions["submissions"], now, name),
             messages=messages(now, name),
+            totals_may_skip_work=self.settings.final_score_column.endswith("current_score"),
             past_ids=export["pseudonyms"].select(
                 scoped(name, "user_id").alias("lms_user"), F.col(self.settings.student_id_column).alias("former_id")
             ),

@@ -87,7 +87,7 @@ def enrollments(moodle: Export, settings: MoodleSettings) -> DataFrame:
             *MEMBER,
             F.coalesce(moment("timestart"), moment("timecreated")).alias("enrolled_at"),
             F.least(stopped, moment("timeend")).alias("dropped_at"),
-            stopped.isNull().alias("concluded"),
+            F.coalesce(moment("timeend") <= stopped, stopped.isNull()).alias("concluded"),
         )
     )
     leavers = (

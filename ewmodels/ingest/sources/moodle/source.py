@@ -89,6 +89,8 @@ class Moodle(Lms[MoodleSettings]):
             assignments=assignments(export, name),
             submissions=submissions(export, name),
             messages=messages(export, name),
+            has_terms=False,
+            totals_may_skip_work=True,
         )
 
     def _fields(self, table: str) -> list[Field]:
