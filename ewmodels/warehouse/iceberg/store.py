@@ -52,7 +52,7 @@ class IcebergWarehouse(Warehouse):
             spark.conf.set(f"{prefix}.{key}", value)
         if secrets := [key for key, value in properties.items() if re.search(SECRET, f"{key}={value}")]:
             # Spark copies a session's settings into its event log with each job. A loaded catalog keeps its own.
-            spark._jsparkSession.sessionState().catalogManager().catalog(settings.warehouse.catalog_name)
+            spark.catalog.databaseExists(self.namespace)
             for key in secrets:
                 spark.conf.unset(f"{prefix}.{key}")
 
