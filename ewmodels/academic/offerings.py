@@ -43,6 +43,8 @@ def with_offering_ids(versions: DataFrame, terms: DataFrame) -> DataFrame:
     claim = F.when(F.col("stands"), F.struct((~is_holder).alias("later"), "term_start", "term_end"))
     rows = rows.withColumn("stands", stands).withColumn("holder", F.min(claim).over(Window.partitionBy("listed")))
     apart = (F.col("term_start") > F.col("holder.term_end")) | (F.col("term_end") < F.col("holder.term_start"))
+    # Other tables' stored rows bear the id, so it stays even if the first offering goes.
+    apart |= F.bool_or(F.col("listed") != F.col("course_id")).over(Window.partitionBy("listed", "term_id"))
     return rows.withColumn("course_id", F.when(apart, in_term("listed")).otherwise(F.col("listed"))).select(
         *versions.columns
     )

@@ -6,6 +6,7 @@ from datetime import date, timedelta
 import pytest
 
 from ewmodels.academic import outcomes
+from ewmodels.academic.attempts import attempts
 from ewmodels.academic.roster import course_calendar, nightly_cuts
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.windows import activity_windows, with_day_views
@@ -24,13 +25,15 @@ OUTAGE = {date(2024, 1, day) for day in range(11, 20)}
 @pytest.fixture(scope="module")
 def found(spark):
     terms = frame(spark, TERMS, "term_id,start_date,end_date\nold,2023-09-01,2023-12-01\nnow,2024-01-01,2024-03-01")
-    courses = frame(spark, COURSES, "course_id,term_id,course_code\nM0,old,M\nM,now,M\nstudio,now,S\nP,now,P")
+    courses = frame(spark, COURSES, "course_id,term_id,course_code\nM0,old,M\nM,now,M\nstudio,now,S\nP,now,P\nW,now,W")
     enrollments = frame(
         spark,
         ENROLLMENTS,
         "student_id,course_id,enrolled_at,dropped_at,outcome\n"
         "a,M,2023-12-22,,\nb,M,,,\nquiet,M,,,\nleaves,M,,2024-01-11 00:00,\nleft,M,,2024-01-10 23:59,\n"
-        "joins,M,2024-01-11 00:00,,\nb,M0,,,fail\nb,P,,2024-01-08,\n" + "".join(f"s{n},studio,,,\n" for n in range(8)),
+        "joins,M,2024-01-11 00:00,,\nb,M0,,,fail\nb,P,,2024-01-08,\n"
+        "there,W,,,\nnew,W,2024-01-06,,\nback,W,2024-01-07,2024-01-04,\n"
+        + "".join(f"s{n},studio,,,\n" for n in range(8)),
     )
     events = frame(
         spark,
@@ -60,6 +63,11 @@ def found(spark):
         later,M,2024-01-30 12:00,10,10,,
         extra,M,2024-01-04 12:00,10,10,,false
         tick,M,,1,0,false,
+        copied,W,2023-01-03 12:00,10,10,,
+        practice,W,2024-01-03 12:00,0,0,,
+        third,W,2024-01-03 12:00,10,10,,
+        fifth,W,2024-01-05 12:00,10,10,,
+        ninth,W,2024-01-09 12:00,10,10,,
         sketch,studio,2024-01-04 12:00,10,10,,
         """,
     )
@@ -75,14 +83,17 @@ def found(spark):
         b,two,,,,2024-01-15 12:00,
         b,three,2024-01-09 11:00,2024-01-20 00:00,7,,
         b,exam,,,60,,
+        there,copied,2024-01-03 11:00,,9,,
+        new,third,2024-01-08 11:00,,9,,
+        new,fifth,,2024-01-07 00:00,0,,
         b,tick,,2024-01-03 12:00,0,,
         """,
     )
     calendar = materialize(course_calendar(courses, terms))
-    lms = outcomes.lms_results(enrollments, calendar, "UTC", 70)
+    lms = outcomes.lms_results(attempts(enrollments, calendar, "UTC", 3), "UTC", 70, 3)
     covered = {date(2023, 12, 1) + timedelta(n) for n in range(60)} - OUTAGE
     windows = materialize(with_day_views(activity_windows(events, "UTC")))
-    results = materialize(outcomes.attempt_results(lms, lms.limit(0)))
+    results = materialize(outcomes.attempt_results(lms, None))
     facts = Facts(calendar, enrollments, windows, assignments, submissions, results, covered, "UTC")
     cuts = materialize(class_sizes(enrollments, nightly_cuts(calendar, [EARLY, CUT, AFTER_OUTAGE]), "UTC"))
     rows = explained_rows(features(facts, cuts, materialize)).collect()
@@ -139,6 +150,12 @@ def test_excused_extended_paper_and_unassigned_work_is_not_missing(found):
     assert found["b", CUT].num_missing == 0
     assert found["b", AFTER_OUTAGE].num_missing == 1
     assert found["quiet", CUT].num_missing == 3
+
+
+def test_work_is_owed_only_if_it_counts_and_fell_due_while_the_student_was_in_the_class(found):
+    rows = [found[student, CUT] for student in ("there", "new", "back")]
+    assert [(row.num_missing, row.num_late) for row in rows] == [(3, 0), (1, 0), (2, 0)]
+    assert (found["new", CUT].current_score, ("back", EARLY) in found) == (90, False)
 
 
 def test_recent_activity(found):
