@@ -60,7 +60,7 @@ FILE_COUNTS = Table(
 
 EVENT_COVERAGE = Table(
     "event_coverage",
-    "One row a source and day with views. Features treat a day that is absent or not covered as unknown, not silent.",
+    "One row a source and day with views. Features also judge each day by its hours and by each class's own turnout.",
     (
         Column("source", "string", "The source's name in the settings.", required=True),
         DAY,

@@ -13,11 +13,11 @@ from ewmodels.academic import tables as inputs
 from ewmodels.academic.grade_records import refuse_another_scale, refuse_unreadable
 from ewmodels.academic.records import AcademicRecords
 from ewmodels.errors import UserError
-from ewmodels.ingest.events.coverage import covered_days
+from ewmodels.ingest.events.clocks import LEAD_DAYS, Logs, course_clocks
 from ewmodels.ingest.events.stored import views_by_source
+from ewmodels.ingest.freshness.nights import _stays
 from ewmodels.ingest.tables import ACTIVITY_WINDOWS
 from ewmodels.quality.validate import with_key_copies
-from ewmodels.risk.features.activity import LEAD_DAYS
 from ewmodels.risk.features.assembly import Facts, Features, features
 from ewmodels.risk.features.cuts import class_sizes
 from ewmodels.runs.run import Run
@@ -69,6 +69,7 @@ class RiskData(AcademicRecords):
             raise UserError("No student was enrolled while those courses ran. Check `enrolled_at` and `dropped_at`.")
         ensure_partitions(self.run.spark, math.ceil(rows / ROWS_A_PARTITION))
         first, settings = start - timedelta(LEAD_DAYS), self.run.settings
+        logs = Logs(self.run.warehouse.read(ACTIVITY_WINDOWS), self._views_by_day, settings.ingest)
         facts = Facts(
             calendar=self.calendar,
             enrollments=self.enrollments,
@@ -76,7 +77,7 @@ class RiskData(AcademicRecords):
             assignments=self.run.warehouse.read(inputs.ASSIGNMENTS),
             submissions=self.run.warehouse.read(inputs.SUBMISSIONS).where(F.col("term_id").isin(terms)),
             results=self._results,
-            covered={day for day in covered_days(self._views_by_day, last, settings.ingest) if day >= first},
+            clocks=course_clocks(logs, self.calendar, _stays(self.run, self), start, last),
             zone=self.run.settings.zone,
             marking_delay_days=settings.risk.marking_delay_days,
         )

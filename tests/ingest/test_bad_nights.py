@@ -1,6 +1,6 @@
 import re
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pytest
 
@@ -39,7 +39,8 @@ def test_a_night_with_no_export_stops_and_status_says_why(campus):
 
 
 def test_partial_data_stops_the_night_until_it_is_accepted(campus):
-    campus.deliver_day(FIRST_NIGHT, until_hour=12)
+    for back in range(4):
+        campus.deliver_day(FIRST_NIGHT - timedelta(back), until_hour=12)
     campus.deliver_roster(STUDENTS[:20])
     campus.deliver(
         "assignments.csv", "assignment_id,course_id,due_at", [(n, "BIO-FA", FIRST_NIGHT) for n in ("a", "b", "c")]
@@ -48,12 +49,13 @@ def test_partial_data_stops_the_night_until_it_is_accepted(campus):
 
     assert "`enrollments` from 30 rows to 20 in term FA" in stopped(campus, "run", "--as-of", SECOND_NIGHT)
     message = stopped(campus, "run", "--as-of", SECOND_NIGHT, "--accept-shrink")
-    assert "`day_missing` is 0.7" in message
+    assert "`days_cut` is 2." in message and "day_missing" not in message
     assert f"`roster_lost` is 0.33 as of {SECOND_NIGHT}" in message
     assert f"`hand_ins_missing` is 59 as of {SECOND_NIGHT}" in message
 
     campus.add_settings(f"nights.accepted = [{SECOND_NIGHT}]")
-    assert "Warning: freshness" in campus.ew("score", "--as-of", SECOND_NIGHT).err
+    warnings = campus.ew("score", "--as-of", SECOND_NIGHT).err
+    assert "Warning: freshness" in warnings and f"lack some of the usual hours on {FIRST_NIGHT}" in warnings
     status = campus.attempt("status", "--as-of", SECOND_NIGHT)
     assert f"{SECOND_NIGHT} is scored but not published" in status.out and "Warning       freshness" in status.out
 

@@ -3,10 +3,9 @@ from datetime import date, timedelta
 
 import pytest
 
-from ewmodels.ingest.freshness.shortfalls import DAY, share_of_day_missing, share_of_roster_lost, views_missing
+from ewmodels.ingest.freshness.shortfalls import DAY, share_of_roster_lost, shares_of_roster_gone, views_missing
 
 MONDAY = date(2025, 9, 1)
-USUAL_HOURS = Counter({0: 5, 1: 5, 2: 20, 3: 30, 4: 25, 5: 15})
 
 
 def day(n):
@@ -15,10 +14,6 @@ def day(n):
 
 def daily(value, days):
     return Counter({day(n): value for n in days})
-
-
-def week_then(last):
-    return {day(n): USUAL_HOURS for n in range(7)} | {day(7): Counter(last)}
 
 
 def test_each_day_without_an_export_adds_its_usual_views():
@@ -52,46 +47,41 @@ def test_a_day_that_the_settings_account_for_is_not_missed():
     assert views_missing(daily(500, range(14)), daily(100, range(60)), day(15), {day(14)}) == 0
 
 
-@pytest.mark.parametrize(
-    ("last_day", "missing"),
-    [
-        ({0: 5, 1: 5, 2: 20}, 0.7),
-        ({0: 5, 1: 5, 2: 20, 5: 0.5}, 0.7),
-        ({3: 30, 4: 25, 5: 15}, 0.3),
-        ({0: 5, 1: 5, 2: 20, 4: 25, 5: 15}, 0.3),
-        ({0: 1, 1: 1, 2: 4, 3: 6, 4: 5, 5: 3}, 0),
-        ({2: 3}, 0),
-    ],
-    ids=["cut at noon", "a straggler", "no morning", "a hole", "a holiday", "too few to tell"],
-)
-def test_empty_hours_count_by_their_usual_share(last_day, missing):
-    assert share_of_day_missing(week_then(last_day), day(7)) == pytest.approx(missing)
+def test_one_empty_day_deep_in_a_break_misses_little_but_a_second_misses_a_whole_day():
+    views = daily(500, range(21)) + daily(3, range(21, 24))
+    assert [views_missing(views, daily(100, range(60)), day(n), ()) for n in (25, 26)] == [3, 503]
 
 
-def test_logs_with_no_time_of_day_are_never_partial():
-    assert share_of_day_missing({day(n): Counter({3: 900 - 100 * n}) for n in range(8)}, day(7)) == 0
-
-
-def test_hours_that_are_always_empty_on_that_weekday_are_not_missed():
-    evening = Counter({4: 25, 5: 15})
-    assert share_of_day_missing(week_then(evening) | {day(0): evening}, day(7)) == 0
+def test_a_small_session_is_expected_to_keep_its_own_habits():
+    roster = daily(1000, range(28)) + daily(20, range(28, 60))
+    views = daily(9000, range(28)) + daily(10, [28])
+    assert views_missing(views, roster, day(31), ()) == 20
 
 
 def test_a_roster_that_halves_is_seen_however_long_ago_the_last_night_was():
-    assert share_of_roster_lost(daily(50, range(60)), Counter(), day(50), (day(10), 100)) == 0.5
+    assert shares_of_roster_gone(daily(50, range(60)), Counter(), day(50), (day(10), 100)) == (0.5, 0)
 
 
 def test_a_mass_withdrawal_is_still_seen_on_the_nights_after_it():
     roster = daily(100, range(11)) + daily(50, range(11, 60))
-    assert share_of_roster_lost(roster, daily(50, [10]), day(11), None) == 0.5
-    assert share_of_roster_lost(roster, daily(50, [10]), day(14), (day(10), 100)) == 0.5
+    assert shares_of_roster_gone(roster, daily(50, [10]), day(11), None) == (0, 0.5)
+    assert shares_of_roster_gone(roster, daily(50, [10]), day(14), (day(10), 100)) == (0, 0.5)
 
 
 def test_a_terms_steady_withdrawals_are_not_a_loss():
     roster = Counter({day(n): 100 - n for n in range(60)})
-    assert share_of_roster_lost(roster, daily(1, range(60)), day(50), (day(0), 100)) == 0.07
+    assert shares_of_roster_gone(roster, daily(1, range(60)), day(50), (day(0), 100)) == (0, 0.07)
+
+
+@pytest.mark.parametrize(
+    ("left", "inferred", "lost"),
+    [(0.35, False, 0.1), (0.35, True, 0.45), (0.5, False, 0.6)],
+    ids=["a withdrawal deadline", "missing from a whole roster", "half the roster"],
+)
+def test_recorded_withdrawals_are_believed_up_to_half_of_the_roster(left, inferred, lost):
+    assert share_of_roster_lost(0.1, left, inferred) == pytest.approx(lost)
 
 
 def test_a_handful_of_students_is_never_judged():
-    assert share_of_roster_lost(daily(2, range(9)), Counter(), day(8), (day(7), 6)) == 0
+    assert shares_of_roster_gone(daily(2, range(9)), Counter(), day(8), (day(7), 6)) == (0, 0)
     assert views_missing(daily(900, range(7)), daily(6, range(20)), day(12) + DAY, ()) == 0

@@ -8,6 +8,7 @@ import pytest
 from ewmodels.academic import outcomes
 from ewmodels.academic.roster import course_calendar, nightly_cuts
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, SUBMISSIONS, TERMS
+from ewmodels.ingest.events.clocks import Logs, course_clocks
 from ewmodels.ingest.events.windows import activity_windows, with_day_views
 from ewmodels.risk.crnode.sequence import observations
 from ewmodels.risk.features.assembly import Facts, explained_rows, features
@@ -15,6 +16,7 @@ from ewmodels.risk.features.cuts import class_sizes
 from ewmodels.risk.inputs import PAPER_INPUTS, VECTOR
 from ewmodels.risk.rows import RiskRows
 from ewmodels.runtime.frames import materialize
+from ewmodels.settings.sources import IngestSettings
 from tests.frames import frame
 
 EARLY, CUT, AFTER_OUTAGE = date(2024, 1, 6), date(2024, 1, 11), date(2024, 1, 21)
@@ -83,7 +85,10 @@ def found(spark):
     covered = {date(2023, 12, 1) + timedelta(n) for n in range(60)} - OUTAGE
     windows = materialize(with_day_views(activity_windows(events, "UTC")))
     results = materialize(outcomes.attempt_results(lms, lms.limit(0)))
-    facts = Facts(calendar, enrollments, windows, assignments, submissions, results, covered, "UTC")
+    logs = Logs(windows, {}, IngestSettings(covered_days=sorted(covered), uncovered_days=sorted(OUTAGE)))
+    stays = calendar.selectExpr("course_id", "start_date as first", "end_date as last")
+    clocks = course_clocks(logs, calendar, stays, date(2024, 1, 1), AFTER_OUTAGE)
+    facts = Facts(calendar, enrollments, windows, assignments, submissions, results, clocks, "UTC")
     cuts = materialize(class_sizes(enrollments, nightly_cuts(calendar, [EARLY, CUT, AFTER_OUTAGE]), "UTC"))
     rows = explained_rows(features(facts, cuts, materialize)).collect()
     return {(row.student_id, row.as_of): row for row in rows if row.course_id != "P"}

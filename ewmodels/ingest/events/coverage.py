@@ -1,4 +1,7 @@
-"""Decides which days the logs cover, judged from site-wide volume. No day's verdict depends on a later day."""
+"""Decides which days had a usual volume of logs across the site. No day's verdict depends on a later day.
+
+This verdict stands for a course that is not running. For one that is, `breaks` weighs it against the class's turnout.
+"""
 
 from collections.abc import Mapping
 from datetime import date, timedelta

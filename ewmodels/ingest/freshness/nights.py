@@ -1,6 +1,6 @@
 """Stops a night whose data is stale or partial, so that it is not published as if students had gone quiet."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -15,11 +15,13 @@ from ewmodels.academic import tables as inputs
 from ewmodels.academic.clock import local_day
 from ewmodels.academic.records import AcademicRecords
 from ewmodels.errors import CheckFailed
+from ewmodels.ingest.events import outages
 from ewmodels.ingest.events.stored import views_by_source
 from ewmodels.ingest.freshness.shortfalls import (
     DAY,
-    share_of_day_missing,
+    days_cut,
     share_of_roster_lost,
+    shares_of_roster_gone,
     silent_days,
     views_missing,
     volume_ratio,
@@ -28,6 +30,7 @@ from ewmodels.ingest.tables import ACTIVITY_WINDOWS
 from ewmodels.quality.validate import CheckResult
 from ewmodels.runs.run import Run
 from ewmodels.runtime.threads import in_parallel
+from ewmodels.settings.sources import TablesSettings
 
 RETIRED_DAYS = 14
 """The days of silence after which one of several sources counts as retired, and no longer stops the night."""
@@ -50,6 +53,15 @@ def check_freshness(run: Run, data: AcademicRecords, nights: Sequence[date], siz
             "Have the export delivered again. If the data is right, add the night to `nights.accepted` in "
             f"{run.settings.file}; if a day's logs are lost for good, add that day to `ingest.uncovered_days`."
         ) from None
+    if partial_days := [str(row["as_of"] - DAY) for row in rows if row["day_missing"] > outages.MOST_MISSING]:
+        run.warn(
+            f"The logs lack some of the usual hours on {_first_few(partial_days, 'days')}. Such a day counts as "
+            "unknown, not as silence, until its logs are delivered in full."
+        )
+
+
+def _first_few(items: list[str], noun: str) -> str:
+    return ", ".join(items[:5]) + (f" and {len(items) - 5} later {noun}" if len(items) > 5 else "")
 
 
 def _found(failed: CheckResult, rows: list[dict[str, Any]]) -> str:
@@ -60,17 +72,16 @@ def _found(failed: CheckResult, rows: list[dict[str, Any]]) -> str:
     name = failed.column_name or "as_of"
     worst = sorted(rows, key=lambda row: row[name], reverse=True)[: failed.unexpected_count or 1]
     listed = [f"{row[name]} as of {row['as_of']}" for row in sorted(worst, key=lambda row: row["as_of"])]
-    more = f" and {len(listed) - 5} later nights" if len(listed) > 5 else ""
-    return f"Expected that {failed.description}, but `{name}` is {', '.join(listed[:5])}{more}."
+    return f"Expected that {failed.description}, but `{name}` is {_first_few(listed, 'nights')}."
 
 
 def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: Counter[date]) -> list[dict[str, Any]]:
     reads: list[Callable[[], Any]] = [
-        *(partial(read, run, data, nights) for read in (_roster, _active, _hand_in_days)),
+        *(partial(read, run, data, nights) for read in (_roster, _hours, _hand_in_days)),
         partial(views_by_source, run.warehouse),
         partial(_published, run, data, nights, sizes),
     ]
-    roster, active, hand_in_days, views, published = in_parallel(run.spark, lambda read: read(), reads)
+    roster, hours, hand_in_days, views, published = in_parallel(run.spark, lambda read: read(), reads)
     settled = {*run.settings.ingest.covered_days, *run.settings.ingest.uncovered_days}
     site = sum(views.values(), Counter[date]())
     without_hand_ins = {
@@ -78,10 +89,11 @@ def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: C
         for night in nights
     }
     owed = _owed(run, data, sorted({day for days in without_hand_ins.values() for day in days}))
+    inferred = any(isinstance(s, TablesSettings) and s.rosters == "whole" for s in run.settings.sources.values())
 
     rows = []
     for night in nights:
-        row = {"views_missing": 0, "day_missing": 0.0, "hand_ins_missing": 0}
+        row = {"views_missing": 0, "day_missing": 0.0, "days_cut": 0.0, "hand_ins_missing": 0}
         if roster.current[night] and roster.current[night - DAY]:
             in_use = [
                 log
@@ -90,12 +102,14 @@ def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: C
             ]
             row = {
                 "views_missing": max(views_missing(log, roster.current, night, settled) for log in (site, *in_use)),
-                "day_missing": 0.0 if night - DAY in settled else round(share_of_day_missing(active, night - DAY), 2),
+                "day_missing": 0.0 if night - DAY in settled else outages.share_of_day_missing(hours, night - DAY),
+                "days_cut": round(days_cut(hours, night, settled), 2),
                 "hand_ins_missing": sum(owed[day] for day in without_hand_ins[night]),
             }
-        lost = share_of_roster_lost(roster.current, roster.leavers, night, published.get(night))
+        vanished, left = shares_of_roster_gone(roster.current, roster.leavers, night, published.get(night))
+        row |= {"roster_lost": round(share_of_roster_lost(vanished, left, inferred), 2), "roster_left": round(left, 2)}
         ratio = 1.0 if night - DAY in settled else volume_ratio(site, roster.current, night - DAY)
-        rows.append({"as_of": night, **row, "roster_lost": round(lost, 2), "volume_ratio": round(ratio, 2)})
+        rows.append({"as_of": night, **row, "volume_ratio": round(ratio, 2)})
     return rows
 
 
@@ -132,13 +146,11 @@ def _roster(run: Run, data: AcademicRecords, nights: Sequence[date]) -> _Roster:
     return roster
 
 
-def _active(run: Run, data: AcademicRecords, nights: Sequence[date]) -> dict[date, Counter[int]]:
-    recent = F.col("day").between(min(nights) - 8 * DAY, max(nights) - DAY)
-    windows = run.warehouse.read(ACTIVITY_WINDOWS).where(recent).where("page_views > 0")
-    active: dict[date, Counter[int]] = defaultdict(Counter)
-    for day, block, count in windows.groupBy("day", "block").count().collect():
-        active[day][block] = count
-    return active
+def _hours(run: Run, data: AcademicRecords, nights: Sequence[date]) -> outages.Hours:
+    """Collect the hours of the week before each night, and of the days that say what is usual for that week."""
+    recent = F.col("day").between(min(nights) - (7 + outages.USUAL_DAYS) * DAY, max(nights) - DAY)
+    windows = run.warehouse.read(ACTIVITY_WINDOWS).where(recent)
+    return outages.hours_by_day(windows.groupBy("course_id", "day").agg(*outages.block_counts()), data.calendar)
 
 
 def _hand_ins(run: Run, data: AcademicRecords, since: date) -> DataFrame:

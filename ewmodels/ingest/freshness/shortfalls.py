@@ -4,21 +4,19 @@ No data from the night itself or later is used. A quiet day is not a shortfall: 
 do, and at the usual hours.
 """
 
-import math
 from collections import Counter
 from collections.abc import Collection, Mapping
 from datetime import date, timedelta
 from statistics import median
 
 from ewmodels.ingest.events.coverage import SMALLEST_JUDGED, USUAL_DAYS
+from ewmodels.ingest.events.outages import MOST_MISSING, Hours, share_of_day_missing
 
 DAY = timedelta(1)
 SMALLEST_ROSTER = 20
 """The fewest enrolments at which a shortfall is judged. With fewer, anything can be chance."""
-CHANCE = 1e-6
-"""A probability: empty hours count as missing when they are less likely than this to have been empty by luck."""
-STRAGGLERS = 0.05
-"""The share of its expected activity below which a block counts as empty, apart from events that were logged late."""
+MASS_WITHDRAWAL = 0.5
+"""The share of a roster whose recorded withdrawal within a week is more likely a fault than a withdrawal deadline."""
 
 
 def silent_days(last_heard: date, roster: Counter[date], night: date) -> list[date]:
@@ -39,13 +37,18 @@ def views_missing(views: Mapping[date, int], roster: Counter[date], night: date,
     if not (silent := [day for day in silent_days(last, roster, night) if day not in settled]):
         return 0
     taught = sorted(day for day, size in roster.items() if size and first <= day <= last and day not in settled)
+    # A small session has habits of its own, so the large term before it stands in only until it has some.
+    taught = [day for day in taught if 0.5 <= roster[day] / roster[silent[0]] <= 2] or taught
     rates = {day: views.get(day, 0) / roster[day] for day in taught[-USUAL_DAYS:]}
 
     def usual_rate(weekday: int) -> float:
         alike = [rate for day, rate in rates.items() if day.weekday() == weekday]
         return median(alike) if alike else min(rates.values(), default=0)
 
-    return round(sum(usual_rate(day.weekday()) * roster[day] for day in silent))
+    expected = [usual_rate(day.weekday()) for day in silent]
+    # Deep in a break, one day can be empty by chance. Three days reach back across a weekend.
+    expected[-1] = min(expected[-1], max((rates[day] for day in taught[-3:]), default=0))
+    return round(sum(rate * roster[day] for rate, day in zip(expected, silent, strict=True)))
 
 
 def volume_ratio(views: Mapping[date, int], roster: Counter[date], day: date) -> float:
@@ -55,26 +58,20 @@ def volume_ratio(views: Mapping[date, int], roster: Counter[date], day: date) ->
     return views[day] / usual if day in views and usual >= SMALLEST_JUDGED else 1.0
 
 
-def share_of_day_missing(active: Mapping[date, Counter[int]], day: date) -> float:
-    """Return the share of a usual day's activity that falls in the blocks which are empty on `day`.
-
-    `active` counts the enrolments seen in each four-hour block. Usual is the week before, or that weekday if lower.
-    """
-    seen = active.get(day, Counter())
-    week = sum((active.get(day - n * DAY, Counter()) for n in range(1, 8)), Counter[int]())
-    if not seen or week.total() < SMALLEST_ROSTER:
-        return 0.0
-    pace = max(seen[block] / week[block] for block in week)
-    empty = [block for block in week if seen[block] <= STRAGGLERS * pace * week[block]]
-    usual = [days for days in (week, active.get(day - 7 * DAY)) if days]
-    share = min(sum(days[block] for block in empty) / days.total() for days in usual)
-    return share if seen.total() * math.log(max(1 - share, 0.01)) < math.log(CHANCE) else 0.0
+def days_cut(hours: Hours, night: date, settled: Collection[date]) -> float:
+    """Add up the missing shares of the unbroken run of partial days that ends yesterday, over a week at most."""
+    total = 0.0
+    for day in (night - n * DAY for n in range(1, 8)):
+        if day in settled or (share := share_of_day_missing(hours, day)) <= MOST_MISSING:
+            break
+        total += share
+    return total
 
 
-def share_of_roster_lost(
+def shares_of_roster_gone(
     roster: Counter[date], leavers: Counter[date], night: date, published: tuple[date, int] | None
-) -> float:
-    """Return the share of enrolments that have vanished from the last `published` night's roster, or have left since.
+) -> tuple[float, float]:
+    """Return the shares of enrolments that have vanished from the last `published` night's roster, and have left since.
 
     Leavers count for a week at most: over a whole term, a quarter of a class can really leave.
     """
@@ -82,4 +79,13 @@ def share_of_roster_lost(
     days = range(1, min(max((night - since).days, 1), 7) + 1)
     left = sum(leavers[night - n * DAY] for n in days)
     before = max(size, roster[night] + left)
-    return (max(size - roster[since], 0) + left) / before if before >= SMALLEST_ROSTER else 0.0
+    return (max(size - roster[since], 0) / before, left / before) if before >= SMALLEST_ROSTER else (0.0, 0.0)
+
+
+def share_of_roster_lost(vanished: float, left: float, leaving_is_inferred: bool) -> float:
+    """Return the share of the roster whose absence suggests a cut export.
+
+    A withdrawal with a recorded date is believed, since many fall on one deadline. One that is only inferred from a
+    later roster is what a cut roster looks like.
+    """
+    return vanished + (left if leaving_is_inferred or left >= MASS_WITHDRAWAL else 0)

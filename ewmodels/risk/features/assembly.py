@@ -1,8 +1,7 @@
 """Assembles the features of course risk. Training, scoring and backtests all use this one path."""
 
-from collections.abc import Callable, Set
+from collections.abc import Callable
 from dataclasses import dataclass
-from datetime import date
 
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as F
@@ -27,7 +26,7 @@ class Facts:
     assignments: DataFrame
     submissions: DataFrame
     results: DataFrame
-    covered: Set[date]
+    clocks: DataFrame
     zone: str
     marking_delay_days: int = 0
 
@@ -53,16 +52,17 @@ def features(facts: Facts, cuts: DataFrame, materialize: Materialize) -> Feature
     own_work = materialize(work.own_work(facts.submissions, assigned_work, courses, zone, facts.marking_delay_days))
     key = ["enrollment", "as_of"]
     parts = (
-        activity.activity_totals(facts.windows, cuts, facts.covered),
+        activity.activity_totals(facts.windows, cuts, facts.clocks),
         work.work_totals(roster, assigned_work, own_work, cuts, zone),
         history.student_history(roster, facts.results, facts.enrollments, facts.calendar, zone),
     )
     rows = roster.join(F.broadcast(history.course_history(cuts, facts.results)), list(CLASS), "left")
     for part in parts:
         rows = rows.join(part.hint("shuffle_hash"), key, "left")
+    rows = activity.with_covered_days(rows, facts.clocks)
     elapsed = F.datediff("as_of", "start_date")
     computed = {
-        **activity.activity_inputs(facts.covered),
+        **activity.activity_inputs(),
         **work.work_inputs(),
         **history.history_inputs(),
         "day_of_course": elapsed,
