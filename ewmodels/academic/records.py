@@ -11,7 +11,7 @@ from ewmodels.academic import outcomes
 from ewmodels.academic.attempts import attempts
 from ewmodels.academic.grade_records import grade_versions
 from ewmodels.academic.roster import course_calendar
-from ewmodels.academic.spells import with_withdrawal_grades
+from ewmodels.academic.spells import stays, with_withdrawal_grades
 from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, TERMS
 from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import materialize
@@ -25,6 +25,7 @@ class AcademicRecords:
         self._in_terms = F.lit(True) if term_ids is None else F.col("term_id").isin(list(term_ids))
         read = run.warehouse.read
         self.calendar = course_calendar(read(COURSES), read(TERMS)).where(self._in_terms)
+        self.enrollments = self._enrollments()
 
     @cached_property
     def has_grades(self) -> bool:
@@ -35,14 +36,18 @@ class AcademicRecords:
         read, settings = self.run.warehouse.read, self.run.settings
         return grade_versions(read(GRADES).where(self._in_terms), read(TERMS), settings.grades, settings.zone)
 
-    @cached_property
-    def enrollments(self) -> DataFrame:
-        """The enrolments. A withdrawal grade ends one that its own row does not show to have ended by then."""
+    def _enrollments(self) -> DataFrame:
+        """Read the enrolments. A withdrawal grade ends one that its own row does not show to have ended by then."""
         rows = self.run.warehouse.read(ENROLLMENTS)
         if not self.has_grades:
             return rows
         rows = with_withdrawal_grades(rows, self.calendar, self.grades, self.run.settings.zone)
-        return materialize(rows.withColumn("dropped_at", F.least("dropped_at", "withdrawn_at")).drop("withdrawn_at"))
+        rows = rows.withColumn("dropped_at", F.least("dropped_at", "withdrawn_at")).drop("withdrawn_at")
+        return materialize(rows)
+
+    @property
+    def stays(self) -> DataFrame:
+        return stays(self.enrollments, self.calendar, self.run.settings.zone)
 
     @cached_property
     def attempts(self) -> DataFrame:

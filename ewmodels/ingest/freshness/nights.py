@@ -1,6 +1,6 @@
 """Stops a night whose data is stale or partial, so that it is not published as if students had gone quiet."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -14,12 +14,15 @@ from pyspark.sql import functions as F
 from ewmodels.academic import tables as inputs
 from ewmodels.academic.clock import local_day
 from ewmodels.academic.records import AcademicRecords
+from ewmodels.academic.work import set_work
 from ewmodels.errors import CheckFailed
+from ewmodels.ingest.events import outages
 from ewmodels.ingest.events.stored import views_by_source
 from ewmodels.ingest.freshness.shortfalls import (
     DAY,
-    share_of_day_missing,
+    days_cut,
     share_of_roster_lost,
+    shares_of_roster_gone,
     silent_days,
     views_missing,
     volume_ratio,
@@ -28,6 +31,7 @@ from ewmodels.ingest.tables import ACTIVITY_WINDOWS
 from ewmodels.quality.validate import CheckResult
 from ewmodels.runs.run import Run
 from ewmodels.runtime.threads import in_parallel
+from ewmodels.settings.sources import TablesSettings
 
 RETIRED_DAYS = 14
 """The days of silence after which one of several sources counts as retired, and no longer stops the night."""
@@ -50,6 +54,15 @@ def check_freshness(run: Run, data: AcademicRecords, nights: Sequence[date], siz
             "Have the export delivered again. If the data is right, add the night to `nights.accepted` in "
             f"{run.settings.file}; if a day's logs are lost for good, add that day to `ingest.uncovered_days`."
         ) from None
+    if partial_days := [str(row["as_of"] - DAY) for row in rows if row["day_missing"] > outages.MOST_MISSING]:
+        run.warn(
+            f"The logs lack some of the usual hours on {_first_few(partial_days, 'days')}. Such a day counts as "
+            "unknown, not as silence, until its logs are delivered in full."
+        )
+
+
+def _first_few(items: list[str], noun: str) -> str:
+    return ", ".join(items[:5]) + (f" and {len(items) - 5} later {noun}" if len(items) > 5 else "")
 
 
 def _found(failed: CheckResult, rows: list[dict[str, Any]]) -> str:
@@ -60,17 +73,16 @@ def _found(failed: CheckResult, rows: list[dict[str, Any]]) -> str:
     name = failed.column_name or "as_of"
     worst = sorted(rows, key=lambda row: row[name], reverse=True)[: failed.unexpected_count or 1]
     listed = [f"{row[name]} as of {row['as_of']}" for row in sorted(worst, key=lambda row: row["as_of"])]
-    more = f" and {len(listed) - 5} later nights" if len(listed) > 5 else ""
-    return f"Expected that {failed.description}, but `{name}` is {', '.join(listed[:5])}{more}."
+    return f"Expected that {failed.description}, but `{name}` is {_first_few(listed, 'nights')}."
 
 
 def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: Counter[date]) -> list[dict[str, Any]]:
     reads: list[Callable[[], Any]] = [
-        *(partial(read, run, data, nights) for read in (_roster, _active, _hand_in_days)),
+        *(partial(read, run, data, nights) for read in (_roster, _hours, _hand_in_days)),
         partial(views_by_source, run.warehouse),
         partial(_published, run, data, nights, sizes),
     ]
-    roster, active, hand_in_days, views, published = in_parallel(run.spark, lambda read: read(), reads)
+    roster, hours, hand_in_days, views, published = in_parallel(run.spark, lambda read: read(), reads)
     settled = {*run.settings.ingest.covered_days, *run.settings.ingest.uncovered_days}
     site = sum(views.values(), Counter[date]())
     without_hand_ins = {
@@ -78,10 +90,11 @@ def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: C
         for night in nights
     }
     owed = _owed(run, data, sorted({day for days in without_hand_ins.values() for day in days}))
+    inferred = any(isinstance(s, TablesSettings) and s.rosters == "whole" for s in run.settings.sources.values())
 
     rows = []
     for night in nights:
-        row = {"views_missing": 0, "day_missing": 0.0, "hand_ins_missing": 0}
+        row = {"views_missing": 0, "day_missing": 0.0, "days_cut": 0.0, "hand_ins_missing": 0}
         if roster.current[night] and roster.current[night - DAY]:
             in_use = [
                 log
@@ -90,12 +103,14 @@ def shortfalls(run: Run, data: AcademicRecords, nights: Sequence[date], sizes: C
             ]
             row = {
                 "views_missing": max(views_missing(log, roster.current, night, settled) for log in (site, *in_use)),
-                "day_missing": 0.0 if night - DAY in settled else round(share_of_day_missing(active, night - DAY), 2),
+                "day_missing": 0.0 if night - DAY in settled else outages.share_of_day_missing(hours, night - DAY),
+                "days_cut": round(days_cut(hours, night, settled), 2),
                 "hand_ins_missing": sum(owed[day] for day in without_hand_ins[night]),
             }
-        lost = share_of_roster_lost(roster.current, roster.leavers, night, published.get(night))
+        vanished, left = shares_of_roster_gone(roster.current, roster.leavers, night, published.get(night))
+        row |= {"roster_lost": round(share_of_roster_lost(vanished, left, inferred), 2), "roster_left": round(left, 2)}
         ratio = 1.0 if night - DAY in settled else volume_ratio(site, roster.current, night - DAY)
-        rows.append({"as_of": night, **row, "roster_lost": round(lost, 2), "volume_ratio": round(ratio, 2)})
+        rows.append({"as_of": night, **row, "volume_ratio": round(ratio, 2)})
     return rows
 
 
@@ -105,24 +120,9 @@ class _Roster:
     leavers: Counter[date]
 
 
-def _stays(run: Run, data: AcademicRecords) -> DataFrame:
-    """Return the first and last night on which each enrolment is current."""
-    zone = run.settings.zone
-    return (
-        data.enrollments.join(F.broadcast(data.calendar), "course_id", "inner")
-        .select(
-            "course_id",
-            F.greatest("start_date", local_day("enrolled_at", zone) + 1).alias("first"),
-            F.least("end_date", local_day("dropped_at", zone)).alias("last"),
-            "end_date",
-        )
-        .where("first <= last")
-    )
-
-
 def _roster(run: Run, data: AcademicRecords, nights: Sequence[date]) -> _Roster:
     changes = "stack(2, first, 1, 0, last + 1, -1, int(last < end_date)) as (day, change, left_early)"
-    totals = _stays(run, data).selectExpr(changes).where(F.col("day") <= max(nights)).groupBy("day").sum()
+    totals = data.stays.selectExpr(changes).where(F.col("day") <= max(nights)).groupBy("day").sum()
     by_day = {day: (change, left) for day, change, left in totals.collect()}
     roster, day = _Roster(Counter(), Counter()), min(by_day, default=date.max)
     while day <= max(nights):
@@ -132,13 +132,11 @@ def _roster(run: Run, data: AcademicRecords, nights: Sequence[date]) -> _Roster:
     return roster
 
 
-def _active(run: Run, data: AcademicRecords, nights: Sequence[date]) -> dict[date, Counter[int]]:
-    recent = F.col("day").between(min(nights) - 8 * DAY, max(nights) - DAY)
-    windows = run.warehouse.read(ACTIVITY_WINDOWS).where(recent).where("page_views > 0")
-    active: dict[date, Counter[int]] = defaultdict(Counter)
-    for day, block, count in windows.groupBy("day", "block").count().collect():
-        active[day][block] = count
-    return active
+def _hours(run: Run, data: AcademicRecords, nights: Sequence[date]) -> outages.Hours:
+    """Collect the hours of the week before each night, and of the days that say what is usual for that week."""
+    recent = F.col("day").between(min(nights) - (7 + outages.USUAL_DAYS) * DAY, max(nights) - DAY)
+    windows = run.warehouse.read(ACTIVITY_WINDOWS).where(recent)
+    return outages.hours_by_day(windows.groupBy("course_id", "day").agg(*outages.block_counts()), data.calendar)
 
 
 def _hand_ins(run: Run, data: AcademicRecords, since: date) -> DataFrame:
@@ -158,12 +156,12 @@ def _owed(run: Run, data: AcademicRecords, days: list[date]) -> Counter[date]:
     if not days:
         return Counter()
     work = (
-        run.warehouse.read(inputs.ASSIGNMENTS)
-        .where("coalesce(expects_submission, true) and coalesce(for_everyone, true)")
-        .select("assignment_id", "course_id", local_day("due_at", run.settings.zone).alias("due"))
+        set_work(run.warehouse.read(inputs.ASSIGNMENTS), data.calendar, run.settings.zone)
+        .where("expected and for_everyone and not practice")
+        .select("assignment_id", "course_id", local_day("class_due_at", run.settings.zone).alias("due"))
         .where(F.col("due").isin(days))
     )
-    classes = work.join(_stays(run, data), "course_id", "inner").where("due between first and last")
+    classes = work.join(data.stays, "course_id", "inner").where("due between first and last")
     early = work.join(_hand_ins(run, data, min(days)), "assignment_id", "inner").where("day < due")
     counts = (
         classes.selectExpr("assignment_id", "due", "1 as owing", "0 as early")
