@@ -15,7 +15,7 @@ from ewmodels.ingest.reading.files import FileReader, completed
 from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.sources.lms import Export, Gradebook, Lms
 from ewmodels.ingest.sources.moodle.activity import messages, page_views
-from ewmodels.ingest.sources.moodle.coursework import assignments, grades, submissions
+from ewmodels.ingest.sources.moodle.coursework import assignments, grades, items, submissions
 from ewmodels.ingest.sources.moodle.roster import ROSTER_ACTIONS, courses, enrollments, roles, staff
 from ewmodels.ingest.sources.moodle.tables import ATTEMPTS, COLUMNS, LOG, REQUIRED, WITHOUT
 from ewmodels.ingest.sources.source import Delivery, Loaded
@@ -77,6 +77,7 @@ class Moodle(Lms[MoodleSettings]):
     def gradebook(self, export: Export) -> Gradebook:
         name = self.name
         export = export | {"roles": materialize(roles(export)), "grades": materialize(grades(export))}
+        export["items"] = materialize(items(export))
         offered = courses(export, name, self.zone)
         return Gradebook(
             terms=offered.select("term_id", "start_date", "end_date").limit(0),

@@ -15,6 +15,8 @@ REQUIRED = (
     "grade_grades",
     LOG,
 )
+ACTIVITY = ["itemmodule", "iteminstance"]
+"""The columns by which a grade item names its activity."""
 ATTEMPTS = {"assign": "assign_submission", "quiz": "quiz_attempts"}
 """Each activity's table of attempts. With the activity but not its attempts, all work would look missing."""
 WITHOUT = {
@@ -37,18 +39,22 @@ COLUMNS = {
     "role_assignments": "userid! roleid! contextid!",
     "context": "id! contextlevel! instanceid",
     "modules": "id! name:string",
-    "course_modules": "module! instance! visible? availability:string? deletioninprogress?",
-    "groups_members": "groupid! userid!",
+    "course_modules": "module! instance! section? groupingid? visible? availability:string? deletioninprogress?",
+    "course_sections": "id! availability:string? component:string? itemid?",
+    "groups": "id! courseid?",
+    "groups_members": "groupid! userid! timeadded?",
+    "groupings_groups": "groupingid! groupid!",
     "grade_categories": "id! parent aggregation",
     "grade_items": """id! courseid categoryid? itemtype:string itemmodule:string iteminstance itemnumber? gradetype?
-        grademin:double? grademax:double aggregationcoef:double? aggregationcoef2:double? hidden?""",
+        grademin:double? grademax:double aggregationcoef:double? aggregationcoef2:double? hidden? timemodified?""",
+    "grade_items_history": "id? oldid! hidden timemodified",
     "grade_grades": GRADE,
-    "grade_grades_history": f"action! {GRADE}",
+    "grade_grades_history": f"id? action! {GRADE}",
     "assign": "id! duedate nosubmissions?",
     "assign_submission": "assignment! userid! groupid? status:string timemodified",
     "assign_overrides": "assignid! userid groupid sortorder? duedate",
     "assign_user_flags": "assignment! userid! extensionduedate",
-    "quiz": "id! timeclose",
+    "quiz": "id! timeclose overduehandling:string? graceperiod?",
     "quiz_attempts": "quiz! userid! state:string preview? timefinish",
     "quiz_overrides": "quiz! userid groupid timeclose",
     "message_conversations": "id! type",
