@@ -190,6 +190,18 @@ def test_a_college_where_nobody_fails_still_gets_forecasts(everyone):
         assert (rows.fail_probability < model.calibration.flag_at).all()
 
 
+def test_with_one_graded_term_the_baseline_flags_only_the_weak_and_its_chance_falls_as_the_grade_rises():
+    values = [1.0] * 4 + [0.8] * 6 + [0.65] * 5 + [0.5] * 2 + [0.0] * 3
+    cells = [(student, 0, "C01", value, Result.GRADED) for student, value in enumerate(values)]
+    cells += [(student, 1, "C02", np.nan, Result.PENDING) for student in range(len(values))]
+    model = Baseline.fit(transcripts(cells).before(1))
+    rows = forecast(model, transcripts(cells), 1)
+    assert (np.diff(rows.groupby("predicted").fail_probability.max()) < -0.01).all()
+    flagged = (rows.fail_probability >= model.calibration.flag_at).to_numpy()
+    assert flagged[-3:].all()
+    assert not flagged[:15].any()
+
+
 def test_calibration_moves_an_overconfident_forecast_towards_the_truth():
     value = np.random.default_rng(0).normal(0.5, 0.1, 2000)
     stated = {"predicted": 0.5, "low": 0.43, "high": 0.57, "fail_logit": -2.0, "history": "complete"}

@@ -3,18 +3,20 @@
 A2GP must beat it to go live, and it stands in while no model is live.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 import pandas as pd
 
-from ewmodels.grades.a2gp.calibration import COVERAGE, Calibration, best_f1_threshold, fit_logistic
+from ewmodels.grades.a2gp.calibration import COVERAGE, Calibration, best_f1_threshold, fit_logistic, sigmoid
 from ewmodels.grades.a2gp.forecaster import method_names, name_courses
 from ewmodels.grades.a2gp.transcripts import Transcripts, shrunken_mean
 
 _COURSE_PRIOR = 5.0
 _STUDENT_PRIOR = 2.0
+_FLATTEST = 0.25  # A fitted slope under this share of the one that the errors imply has learned nothing.
+_FLAG_MARGIN = 0.25  # In log-odds: how far above the mean grade's chance flags begin, where F1 is no guide.
 
 
 @dataclass(frozen=True)
@@ -39,16 +41,8 @@ class Baseline:
         running = np.concatenate([[0], np.cumsum(residual)])
         error = residual - (running[opening] - running[first]) / (opening - first + _STUDENT_PRIOR)
         below, above = np.quantile(error, [(1 - COVERAGE) / 2, (1 + COVERAGE) / 2])
-        calibration = Calibration(
-            slope=0, intercept=float(np.log((graded.failed.sum() + 1) / ((~graded.failed).sum() + 1)))
-        )
-        if 0 < graded.failed.sum() < len(graded):
-            score = _shortfall(graded.value - error, past.pass_mark)
-            slope, intercept = fit_logistic(score, graded.failed)
-            chance = 1 / (1 + np.exp(-slope * score - intercept))
-            calibration = replace(
-                calibration, slope=slope, intercept=intercept, flag_at=best_f1_threshold(chance, graded.failed)
-            )
+        score, typical = _shortfall(graded.value - error, past.pass_mark), 10 * (past.pass_mark - mean)
+        calibration = _calibrate(score, graded.failed, 10 * float(error.std()), typical)
         effects = pd.Series(effect, index=graded.codes).iloc[np.unique(graded.course)]
         return cls(mean, effects, min(float(below), 0), max(float(above), 0), calibration)
 
@@ -70,6 +64,25 @@ class Baseline:
             row, cell = graded.cells_of(coming.student)
             columns |= name_courses(coming, row, graded.course[cell], share[cell])
         return pd.DataFrame(columns)
+
+
+def _calibrate(score: np.ndarray, failed: np.ndarray, spread: float, typical: float) -> Calibration:
+    """Fit the chance of failing to the shortfall, so that it never rises with the forecast grade.
+
+    `spread` is the deviation of the forecast's errors, and `typical` the mean grade's shortfall, in the same units.
+    """
+    slope, intercept, best_f1 = 0.0, float(np.log((failed.sum() + 1) / ((~failed).sum() + 1))), 0.5
+    if 0 < failed.sum() < len(failed):
+        implied = float(np.pi / np.sqrt(3)) / max(spread, 0.1)  # The slope if the errors follow a logistic curve.
+        if (fitted := fit_logistic(score, failed))[0] >= _FLATTEST * implied:
+            slope, intercept = fitted
+            best_f1 = best_f1_threshold(sigmoid(slope * score + intercept), failed)
+        else:
+            # With one term of grades no student has a past, so the scores hardly vary and any fit to them is noise.
+            slope, intercept, best_f1 = implied, intercept - implied * float(score.mean()), 0
+    # Where the scores tell little, the best F1 comes from flagging everyone.
+    usual, raised = sigmoid(slope * typical + intercept + np.array([0, _FLAG_MARGIN])).tolist()
+    return Calibration(slope, intercept, best_f1 if best_f1 > usual else raised)
 
 
 def _shortfall(predicted: np.ndarray, pass_mark: float) -> np.ndarray:

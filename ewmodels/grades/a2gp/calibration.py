@@ -37,7 +37,7 @@ class Calibration:
             return cls(stretch=stretch)
         slope, intercept = fit_logistic(logit, failed)
         slope, intercept = 1 + _TRUST * (max(slope, 0) - 1), _TRUST * intercept
-        return cls(slope, intercept, best_f1_threshold(_sigmoid(slope * logit + intercept), failed), stretch)
+        return cls(slope, intercept, best_f1_threshold(sigmoid(slope * logit + intercept), failed), stretch)
 
     def apply(self, raw: pd.DataFrame) -> pd.DataFrame:
         low, high = _interval(raw, raw["history"].map(self.stretch).fillna(1).to_numpy(float))
@@ -45,7 +45,7 @@ class Calibration:
             predicted=raw["predicted"].clip(0, 1),
             low=low,
             high=high,
-            fail_probability=_sigmoid(self.slope * raw["fail_logit"].to_numpy() + self.intercept),
+            fail_probability=sigmoid(self.slope * raw["fail_logit"].to_numpy() + self.intercept),
         )
 
 
@@ -90,7 +90,7 @@ def best_f1_threshold(probability: np.ndarray, failed: np.ndarray) -> float:
     return float(np.max(caught / (np.arange(1, len(failed) + 1) + failed.sum())))
 
 
-def _sigmoid(logit: np.ndarray) -> np.ndarray:
+def sigmoid(logit: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logit / 2)
 
 
