@@ -7,13 +7,14 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
+from ewmodels.academic.grade_counts import GradeCount
 from ewmodels.academic.results import PASS_MARGIN, Result
+from ewmodels.academic.scale_faults import scale_faults
 from ewmodels.academic.standing import KEY, with_precedence
 from ewmodels.errors import UserError
 from ewmodels.settings.grades import GradeSettings
 
-MOST_OFF_SCALE = 0.05
-MOST_NAMED, LONGEST_CODE = 50, 3
+_MOST_COUNTED = 25_000  # Bounds what a column of student ids would bring to the driver.
 _RESULTS = {
     "pass": Result.PASS,
     "fail": Result.FAIL,
@@ -70,57 +71,50 @@ def grade_versions(grades: DataFrame, terms: DataFrame, scale: GradeSettings, zo
     return with_precedence(rows, scale.resit)
 
 
-def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSettings) -> None:
-    """Refuse grades that cannot be read, naming the terms without dates, unknown codes and numbers off the scale.
+def count_grades(versions: DataFrame, cut: date | Column) -> list[GradeCount]:
+    """Count the rows of each grade that was known before `cut`, or whose term has no dates. It takes one Spark action.
 
-    It takes one Spark action.
+    Numbers are counted to two decimals, however they were written.
     """
     undated = F.col("end_date").isNull()
-    cause = F.when(undated, "term").when(F.col("number").isNull(), "code").otherwise("number")
-    problems = (
-        versions.where(undated | (F.col("result").isNull() & (F.col("known_on") < F.lit(cut))))
-        .groupBy(cause.alias("cause"))
-        .agg(
-            F.count("*").alias("rows"),
-            F.min("source_file").alias("file"),
-            F.slice(
-                F.sort_array(F.collect_set(F.when(undated, F.col("term_id")).otherwise(F.col("grade")))), 1, MOST_NAMED
-            ).alias("texts"),
-            F.min("number").alias("lowest"),
-            F.max("number").alias("highest"),
+    numeric = F.col("grade").rlike(_NUMBER) & F.coalesce(F.col("result") == int(Result.GRADED), F.lit(True))
+    counts = (
+        versions.where(undated | (F.col("known_on") < F.lit(cut)))
+        .groupBy(
+            F.when(~numeric, F.col("grade")).alias("text"),
+            F.when(numeric | (F.col("result") == int(Result.GRADED)), F.round("number", 2)).alias("rounded"),
+            "result",
+            "meaning",
+            F.when(undated, F.col("term_id")).alias("undated_term"),
         )
-        .collect()
+        .agg(F.count("*").alias("rows"), F.min("source_file").alias("file"))
+        .orderBy(F.col("rows").desc(), "text", "rounded")
+        .limit(_MOST_COUNTED)
     )
-    messages = []
-    for problem in sorted(problems):
-        where = f"{problem.file}: {problem.rows:,} grade row{' has' if problem.rows == 1 else 's have'}"
-        # So many different texts may be another column's, perhaps the student ids. A short one cannot be an id.
-        many = len(problem.texts) == MOST_NAMED
-        shown = [text[:24] for text in problem.texts if not many or len(text) <= LONGEST_CODE]
-        named = ", ".join(shown + [f"{MOST_NAMED} or more in all"] * many)
-        messages.append(
-            {
-                "term": f"{where} a term that `terms` lacks ({named}). Add its dates to `terms` and run `ew ingest`.",
-                "code": f"{where} an unknown code ({named}). Give each a meaning in grades.codes (pass, fail, "
-                "withdrawn, incomplete, audit or transfer) or a number in grades.letters.",
-                "number": f"{where} a number outside the scale of {scale.min:g} to {scale.max:g} (from "
-                f"{problem.lowest or 0:g} to {problem.highest or 0:g}). Set grades.max and grades.pass_mark, "
-                "or give the number a meaning in grades.codes.",
-            }[problem.cause]
-        )
-    if messages:
-        raise UserError(" ".join(messages))
+    return [
+        GradeCount(row.text, row.rounded, _meaning(row.result, row.meaning), row.rows, row.file, row.undated_term)
+        for row in counts.collect()
+    ]
 
 
-def refuse_another_scale(versions: DataFrame, scale: GradeSettings) -> None:
-    """Refuse grades that seem to be on another scale.
+def refuse_unreadable(versions: DataFrame, cut: date | Column, scale: GradeSettings, zone: str = "UTC") -> None:
+    """Refuse grades of which any cannot be read or would be misread. The site's `zone` helps to suggest a scale."""
+    if (faults := scale_faults(count_grades(versions, cut), scale, zone)).sentences:
+        raise UserError(str(faults))
 
-    A stray number is merely unknown. Where many are off the scale, those on it are being misread too.
-    """
-    numbers = versions.where("number is not null")
-    ((off_scale,),) = numbers.agg(F.avg(F.col("result").isNull().cast("int"))).collect()
-    if (off_scale or 0) > MOST_OFF_SCALE:
-        refuse_unreadable(numbers, date.max, scale)
+
+def refuse_another_scale(versions: DataFrame, scale: GradeSettings, zone: str = "UTC") -> list[str]:
+    """Refuse grades of which many would be misread, and return a warning if a few are. A stray code does neither."""
+    faults = scale_faults(count_grades(versions, date.max), scale, zone)
+    if faults.many_misread:
+        raise UserError(str(faults))
+    return [str(faults)] if faults.doubted else []
+
+
+def _meaning(result: int | None, meaning: str) -> str | None:
+    if result == Result.GRADED:
+        return meaning
+    return next((name for name, coded in _RESULTS.items() if coded == result), None)
 
 
 def _look_up(text: Column, table: dict[str, Any]) -> Column:

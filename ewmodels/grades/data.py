@@ -56,7 +56,7 @@ def read_versions(run: Run) -> DataFrame:
 def build_matrices(run: Run, calendar: Calendar, cut: date | Column, term_ids: Sequence[str]) -> DataFrame:
     """Build the matrices of the given terms, materialized for several uses. Refuse grades that cannot be read."""
     versions = read_versions(run).where(F.col("term_id").isin(list(term_ids)) | ~F.col("term_id").isin(calendar.ids))
-    refuse_unreadable(versions, cut, run.settings.grades)
+    refuse_unreadable(versions, cut, run.settings.grades, run.settings.zone)
     return materialize(grade_matrices(versions, cut))
 
 

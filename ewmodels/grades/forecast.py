@@ -184,7 +184,7 @@ def _publish(run: Run, inputs: _Inputs) -> Scored:
 
 def _model(run: Run, inputs: _Inputs) -> GradeModel:
     from ewmodels.grades.a2gp.baseline import Baseline
-    from ewmodels.grades.train import load, refuse_wrong_scale
+    from ewmodels.grades.train import load, refuse_pass_fail_only
 
     if inputs.model_version:
         if model := load(run, inputs.model_version):
@@ -197,5 +197,5 @@ def _model(run: Run, inputs: _Inputs) -> GradeModel:
         f"No live grade model is dated before {inputs.as_of}, so the baseline forecasts. `ew train grades` makes one."
     )
     past = matrices.collect(run, inputs.matrices, inputs.calendar).transcripts.before(inputs.term)
-    refuse_wrong_scale(run, past)
+    refuse_pass_fail_only(past)
     return Baseline.fit(past)

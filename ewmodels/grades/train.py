@@ -22,9 +22,9 @@ from ewmodels.modelling.train import GateTest, Trained
 from ewmodels.progress import step
 from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import materialize, to_pandas
+from ewmodels.settings.grades import RANGE_KEYS
 
-_SCALE = {"min", "max", "pass_mark", "lower_is_better"}
-_IMPLAUSIBLE_FAIL_RATE = 0.8
+_SCALE = set(RANGE_KEYS)
 
 
 @dataclass(frozen=True)
@@ -97,15 +97,16 @@ def refuse_untrainable(run: Run, data: TrainingData, as_of: date) -> None:
             f"more. As of {as_of} it has: {', '.join(data.term_ids) or 'none'}. Add earlier transcripts to `grades`; "
             "meanwhile `ew forecast` uses the baseline."
         )
-    refuse_wrong_scale(run, data.transcripts)
+    refuse_pass_fail_only(data.transcripts)
 
 
-def refuse_wrong_scale(run: Run, transcripts: Transcripts) -> None:
-    scale, rate = run.settings.grades, transcripts.failed[transcripts.graded].mean()
-    if rate > _IMPLAUSIBLE_FAIL_RATE:
+def refuse_pass_fail_only(transcripts: Transcripts) -> None:
+    """Refuse transcripts in which only the failures have a value, since every forecast would then be a failure."""
+    passed = transcripts.finished & ~transcripts.failed
+    if passed.any() and not (passed & transcripts.graded).any():
         raise UserError(
-            f"{rate:.0%} of the grades would be failures with a pass mark of {scale.pass_mark:g} on {scale.min:g} to "
-            f"{scale.max:g}. Correct grades.max and grades.pass_mark in {run.settings.file}."
+            "Every pass in `grades` is a code with no number, so there is no grade to forecast. "
+            "Give the passing grades a number in grades.letters."
         )
 
 

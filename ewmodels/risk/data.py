@@ -34,14 +34,10 @@ class RiskData(AcademicRecords):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
         self.calendar = materialize(self.calendar)
-        self._scale_checked = False
-
-    def registrar_results(self) -> DataFrame:
-        """Refuse grades that are on another scale, since they would be misread as passes or failures."""
-        if self.has_grades and not self._scale_checked:
-            refuse_another_scale(self.grades, self.run.settings.grades)
-            self._scale_checked = True
-        return super().registrar_results()
+        if self.has_grades:
+            # Grades on another scale would be misread as passes or failures, even on a night with nobody to score.
+            for warning in refuse_another_scale(self.grades, run.settings.grades, run.settings.zone):
+                run.warn(warning)
 
     @cached_property
     def _results(self) -> DataFrame:
@@ -54,7 +50,7 @@ class RiskData(AcademicRecords):
     def labels(self, as_of: date) -> DataFrame:
         """Return the finished enrolments to learn from. An unreadable grade would bias them, so it is refused."""
         if self.has_grades:
-            refuse_unreadable(self.grades, as_of, self.run.settings.grades)
+            refuse_unreadable(self.grades, as_of, self.run.settings.grades, self.run.settings.zone)
         return materialize(outcomes.labels(self.outcomes(as_of), as_of))
 
     def sized(self, cuts: DataFrame) -> DataFrame:

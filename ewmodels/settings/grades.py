@@ -1,41 +1,41 @@
 """Defines the institution's grading scale and codes: the `[grades]` section of the settings."""
 
+import difflib
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
 
-CodeMeaning = Literal["pass", "fail", "withdrawn", "incomplete", "audit", "transfer"]
+from ewmodels.settings.named_scales import COMMON_CODES, NAMED_SCALES, CodeMeaning, NamedScale
 
-# NC is left out: a site that gives it means a pass by CR, and must say so.
-_COMMON_CODES: dict[CodeMeaning, str] = {
-    "pass": "P S S/P PASS SAT",
-    "fail": "U NP U/F FAIL UNSAT",
-    "withdrawn": "W WD WP WF DR",
-    "incomplete": "I IN INC IP NG NR",
-    "audit": "AU AUD",
-    "transfer": "CR T TR EX",
-}
-_LETTERS = ("A+", "A", "A-", "B+", "B", "B-", "C+", "C", "C-", "D+", "D", "D-", "F")
-_GRADE_POINTS = (4.0, 4.0, 3.7, 3.3, 3.0, 2.7, 2.3, 2.0, 1.7, 1.3, 1.0, 0.7, 0.0)
-_PERCENTAGES = (98.0, 95.0, 91.0, 88.0, 85.0, 81.0, 78.0, 75.0, 71.0, 68.0, 65.0, 61.0, 50.0)
+RANGE_KEYS = ("min", "max", "pass_mark", "lower_is_better")
+_FULL_MARKS = (10, 20, 30, 100)
+"""The tops of the scales on which a grade is a share of full marks."""
 
 
 class GradeSettings(BaseModel):
     model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
 
+    scale: str | None = Field(
+        None,
+        description=f"A grading scale by name: {', '.join(NAMED_SCALES)}. It gives max, min, pass_mark, "
+        "lower_is_better, and its own letters and codes. Any of those that you set overrides it.",
+    )
     max: float = Field(4.0, description="The highest number on the grading scale.")
     min: float = Field(0.0, description="The lowest number on the grading scale.")
-    pass_mark: float = Field(0.7, description="The worst grade that still passes. The default, a D-, is for 0-4 alone.")
+    pass_mark: float = Field(0.7, description="The worst grade that still passes. On 0-4, the default is a D-.")
     lower_is_better: bool = Field(False, description="True where the lowest number is the best grade, as on 1-5.")
     letters: dict[str, float] = Field(
         default={},
         description="Letter grades and their numbers, such as { AB = 3.5 }. "
-        "A+ to F are built in for 0-4, 0-4.3 and 0-100; entries here add to them or replace them.",
+        "They add to or replace the named scale's, or A+ to F on an unnamed 0-4, 0-4.3 or 0-100.",
     )
     codes: dict[str, CodeMeaning] = Field(
         default={},
         description='Codes that are not grades, such as { XF = "fail" }: pass, fail, withdrawn, incomplete, audit or '
         "transfer. Common ones (P, S, U, W, I, NG, AUD, CR, TR and others) are built in.",
+    )
+    most_grades_fail: bool = Field(
+        False, description="True confirms a scale under which most grades fail. Otherwise such a scale stops the run."
     )
     resit: Literal["latest", "highest"] = Field(
         "latest", description="Which of several results for one course in one term counts, as after a resit."
@@ -48,6 +48,19 @@ class GradeSettings(BaseModel):
         "By default, one chosen for the best F1 on the term held out in training.",
     )
 
+    @classmethod
+    def named(cls, name: str) -> Self:
+        return cls.model_validate({"scale": name})
+
+    @field_validator("scale")
+    @classmethod
+    def _known_name(cls, given: str | None) -> str | None:
+        name = given and "-".join(given.lower().replace("_", " ").split())
+        if name is not None and name not in NAMED_SCALES:
+            close = "".join(f'write "{one}", or ' for one in difflib.get_close_matches(name, NAMED_SCALES, 1, 0.7))
+            raise ValueError(f"not a named scale; {close}choose from {', '.join(NAMED_SCALES)}")
+        return name
+
     @field_validator("letters", "codes")
     @classmethod
     def _ignore_case(cls, table: dict[str, object]) -> dict[str, object]:
@@ -55,9 +68,16 @@ class GradeSettings(BaseModel):
 
     @model_validator(mode="after")
     def _fits_the_scale(self) -> Self:
+        if self.scale:
+            # Assigning them would mark them as set by the site.
+            given = NAMED_SCALES[self.scale].range()
+            vars(self).update({key: value for key, value in given.items() if key not in self.model_fields_set})
         scale = f"grades.min ({self.min:g}) and grades.max ({self.max:g})"
-        if "pass_mark" not in self.model_fields_set and not self._grade_points:
-            raise ValueError(f"set grades.pass_mark, the worst grade that passes between {scale}")
+        if "pass_mark" not in self.model_fields_set and not (self._preset or self._grade_points):
+            raise ValueError(
+                f"set grades.pass_mark, the worst grade that passes between {scale}, and grades.lower_is_better if "
+                "the lowest is the best; or name a whole scale in grades.scale"
+            )
         if not self.min < self.pass_mark < self.max:
             raise ValueError(f"grades.pass_mark ({self.pass_mark:g}) must lie between {scale}")
         if outside := sorted(text for text, number in self.letters.items() if not self.min <= number <= self.max):
@@ -70,18 +90,55 @@ class GradeSettings(BaseModel):
     def _grade_points(self) -> bool:
         return self.min == 0 and 4 <= self.max < 4.4 and not self.lower_is_better
 
-    def known_letters(self) -> dict[str, float]:
-        """Return every letter and its number. Letters have a conventional value only on the two American scales."""
-        built_in: dict[str, float] = {}
+    @property
+    def _preset(self) -> NamedScale | None:
+        """The named scale, unless other keys have moved so far from it that its numbers no longer hold."""
+        named = NAMED_SCALES.get(self.scale or "")
+        if named and named.lower_is_better == self.lower_is_better and abs(self.max - named.max) <= named.max / 4:
+            return named
+        return None
+
+    def _built_in_letters(self) -> dict[str, float]:
+        if self.scale not in (None, "us", "percent"):
+            letters = self._preset.letters if self._preset else {}
+            return {text: float(number) for text, number in letters.items() if self.min <= number <= self.max}
         if self._grade_points:
-            built_in = dict(zip(_LETTERS, _GRADE_POINTS, strict=True)) | {"A+": self.max}
-        elif (self.min, self.max, self.lower_is_better) == (0, 100, False):
-            built_in = dict(zip(_LETTERS, _PERCENTAGES, strict=True))
-        return {text: number for text, number in (built_in | self.letters).items() if text not in self.codes}
+            return {**NAMED_SCALES["us"].letters, "A+": self.max}
+        if (self.min, self.max, self.lower_is_better) == (0, 100, False):
+            letters = NAMED_SCALES["percent"].letters
+            # F must fail where the pass mark is 50 or under too.
+            return {**letters, "F": letters["F"] if self.pass_mark > letters["F"] else self.pass_mark * 0.75}
+        return {}
+
+    def known_letters(self) -> dict[str, float]:
+        """Return every letter and its number. With no named scale, only the two American ranges have any built in."""
+        letters = self._built_in_letters() | self.letters
+        return {text: number for text, number in letters.items() if text not in self.codes}
 
     def known_codes(self) -> dict[str, CodeMeaning]:
-        built_in = {text: meaning for meaning, texts in _COMMON_CODES.items() for text in texts.split()}
-        return {text: meaning for text, meaning in (built_in | self.codes).items() if text not in self.letters}
+        """Return every code and its meaning. A text that is a letter of the scale is no code."""
+        named = NAMED_SCALES.get(self.scale or "")
+        # A letter that lost its number to other keys becomes unknown, rather than a common code.
+        letters = {*self.letters, *(named.letters if named else ())}
+        built_in = COMMON_CODES | dict(named.codes if named else {})
+        return {text: meaning for text, meaning in built_in.items() if text not in letters} | self.codes
+
+    def assumed(self) -> set[str]:
+        """Return the letters and codes whose American meaning the site has neither given nor chosen by name."""
+        if self.scale == "us":
+            return set()
+        letters = self._built_in_letters() if self.scale in (None, "percent") else {}
+        codes = COMMON_CODES.keys() & self.known_codes().keys()
+        named = NAMED_SCALES[self.scale].codes if self.scale else {}
+        return {*letters, *codes} - {*self.letters, *self.codes, *named}
+
+    @property
+    def pass_percent(self) -> float | None:
+        """The percentage that passes, or None if the scale does not say."""
+        if self.max in _FULL_MARKS and self.min in (0, 1) and not self.lower_is_better:
+            return round(100 * self.pass_mark / self.max, 6)
+        named = self._preset
+        return named.pass_percent if named and named.pass_mark == self.pass_mark else None
 
     @property
     def worst(self) -> float:

@@ -12,7 +12,11 @@ class RiskSettings(Section):
         "extended", description='"paper" trains CR-NODE as published; "extended" is more accurate and scores everyone.'
     )
     pass_mark: float = Field(
-        70, ge=0, le=100, description="A `final_score` under this fails, where no grade or outcome says otherwise."
+        70,
+        ge=0,
+        le=100,
+        description="A `final_score` under this fails, where no grade or outcome says otherwise. "
+        "Unset, it is the percentage that passes on the scale in [grades], or 70 if that scale does not say.",
     )
     capacity: float | None = Field(
         None,

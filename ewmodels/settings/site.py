@@ -56,6 +56,12 @@ class Settings(Section):
             self.timezone = "Europe/London"
         return self
 
+    @model_validator(mode="after")
+    def _risk_follows_the_scale(self) -> Self:
+        if "pass_mark" not in self.risk.model_fields_set and (percent := self.grades.pass_percent) is not None:
+            self.risk = self.risk.model_copy(update={"pass_mark": float(percent)})
+        return self
+
     @property
     def file(self) -> Path:
         return self._file

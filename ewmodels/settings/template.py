@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from ewmodels.errors import UserError
+from ewmodels.settings.grades import RANGE_KEYS, GradeSettings
 from ewmodels.settings.site import Settings, parse
 from ewmodels.settings.sources import SOURCE_KINDS
 
@@ -20,13 +21,19 @@ def render(values: dict[str, Any]) -> str:
     lines = ["# Settings of this ewmodels site. A commented line shows the default.", *_section(Settings, values)]
     for name, source in values.get("sources", {}).items():
         lines += ["", f"[sources.{name}]", *_section(SOURCE_KINDS[source["kind"]], source)]
+    scale = GradeSettings.model_validate(values.get("grades", {}))
+    implied = {
+        "grades": scale.model_dump(include=set(RANGE_KEYS)),
+        "risk": {"pass_mark": scale.pass_percent} if scale.pass_percent else {},
+    }
     for name, field in Settings.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):
-            lines += ["", f"[{name}]", *_section(field.annotation, values.get(name, {}))]
+            lines += ["", f"[{name}]", *_section(field.annotation, values.get(name, {}), implied.get(name))]
     return "\n".join(lines) + "\n"
 
 
-def _section(model: type[BaseModel], values: dict[str, Any]) -> list[str]:
+def _section(model: type[BaseModel], values: dict[str, Any], implied: dict[str, Any] | None = None) -> list[str]:
+    """Return a section's lines. `implied` has the defaults that follow from other settings."""
     lines = []
     for name, field in model.model_fields.items():
         if not field.description:
@@ -35,7 +42,7 @@ def _section(model: type[BaseModel], values: dict[str, Any]) -> list[str]:
         if name in values:
             lines.append(f"{name} = {_toml(values[name])}")
         else:
-            default = field.get_default(call_default_factory=True)
+            default = (implied or {}).get(name, field.get_default(call_default_factory=True))
             lines.append(f"# {name} =" + ("" if default is None else f" {_toml(default)}"))
     return lines
 

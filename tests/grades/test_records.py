@@ -5,7 +5,7 @@ import pytest
 from pydantic import ValidationError
 from pyspark.sql import functions as F
 
-from ewmodels.academic.grade_records import grade_versions, refuse_unreadable
+from ewmodels.academic.grade_records import grade_versions, refuse_another_scale, refuse_unreadable
 from ewmodels.academic.results import Result
 from ewmodels.academic.standing import standing_grades
 from ewmodels.academic.tables import GRADES
@@ -64,6 +64,10 @@ def versions(spark):
             {"1": ("pass", 1), "4,0": ("pass", 0.25), "4.3": ("fail", 0.175)},
         ),
         (
+            {"scale": "denmark"},
+            {"02": ("pass", 0.333333), "00": ("fail", 0.2), "-3": ("fail", 0), "bestået": ("pass", None)},
+        ),
+        (
             {"letters": {"ab": 3.5, "P": 2}, "codes": {"cr": "pass", "99": "withdrawn", "WF": "fail"}},
             {
                 "AB": ("pass", 0.875),
@@ -74,7 +78,7 @@ def versions(spark):
             },
         ),
     ],
-    ids=["letters and codes", "0-10", "0-100", "best is 1", "configured"],
+    ids=["letters and codes", "0-10", "0-100", "best is 1", "named", "configured"],
 )
 def test_grades_are_read_as_the_registrar_means_them(versions, scale, expected):
     read = versions([row(text, course=repr(text)) for text in expected], GradeSettings(**scale)).collect()
@@ -102,6 +106,16 @@ def test_a_column_of_student_ids_is_not_quoted_as_unknown_codes(versions):
     with pytest.raises(UserError, match="50 or more") as refusal:
         refuse_unreadable(versions([row(f"S{n:05}") for n in range(60)]), LATER, FOUR)
     assert "S000" not in str(refusal.value)
+
+
+def test_most_grades_failing_is_refused_wherever_grades_are_read_but_only_once_they_are_known(versions):
+    upside_down = GradeSettings(max=5, pass_mark=4)
+    read = versions([row(text, student=str(n)) for n, text in enumerate(["1,3", "2.0", "2", "5,0"] * 5)], upside_down)
+    with pytest.raises(UserError, match="15 of 20 grades would fail"):
+        refuse_another_scale(read, upside_down)
+    with pytest.raises(UserError, match="15 of 20 grades would fail"):
+        refuse_unreadable(read, LATER, upside_down)
+    refuse_unreadable(read, TERMS[0]["end_date"], upside_down)
 
 
 def test_letters_have_no_guessed_value_on_another_scale():

@@ -1,15 +1,13 @@
 """Reads every source for `ew check`, and goes on after each fault."""
 
 from collections import Counter
-from datetime import date
 from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
-from ewmodels.academic.grade_records import grade_versions, refuse_unreadable
 from ewmodels.academic.tables import EVENTS, GRADES, TERMS
-from ewmodels.errors import UserError
 from ewmodels.ingest.check.findings import Findings
+from ewmodels.ingest.check.grades import show_grades
 from ewmodels.ingest.check.matches import show_matches, show_unmatched
 from ewmodels.ingest.check.roster import show_left_out, show_roster, show_terms
 from ewmodels.ingest.events.days import enter_days
@@ -155,8 +153,4 @@ def _validate(pending: PendingTables, findings: Findings) -> None:
             if not result.success:
                 (findings.blocking if result.severity == "stop" else findings.advice).append(f"{result}.")
     if GRADES in pending.tables:
-        try:
-            versions = grade_versions(pending.now(GRADES), pending.now(TERMS), settings.grades, settings.zone)
-            refuse_unreadable(versions, date.max, settings.grades)
-        except UserError as error:
-            findings.blocking.append(str(error))
+        show_grades(pending, findings)
