@@ -20,6 +20,7 @@ TERMS = Table(
         TERM_ID,
         Column("start_date", "date", "The first day.", required=True),
         Column("end_date", "date", "The last day.", required=True),
+        Column("optional", "boolean", "True if students may skip it. Empty means judged by its length and size."),
         SOURCE_FILE,
         DELIVERED,
     ),

@@ -1,4 +1,4 @@
-"""Forecasts a term's grades, on request or when the night finds that its inputs have changed."""
+"""Forecasts a term's grades on request, and each coming term's when the night finds that its inputs have changed."""
 
 import shlex
 from dataclasses import dataclass
@@ -50,14 +50,16 @@ class _Inputs:
 
 
 def forecast(run: Run, term_id: str | None, as_of: date | None, replace: bool = False) -> list[Scored]:
-    """Forecast the named term. With no term, forecast the coming one if its inputs have changed."""
+    """Forecast the named term. With no term, forecast each coming one whose inputs have changed."""
     if not term_id:
         if not (made := refresh(run, as_of or run.settings.today(), replace)):
             run.report("Nothing to forecast: no coming term has new registrations or grades. --term names a term.")
         return made
     calendar = matrices.read_calendar(run)
     term = matrices.find_term(calendar, term_id)
-    inputs = _gather(run, calendar, term, as_of or min(run.settings.today(), calendar.first_day(term)))
+    as_of = as_of or min(run.settings.today(), calendar.first_day(term))
+    version = _live_model(registry.versions(run.warehouse, "grades"), calendar, term, as_of)
+    inputs = _gather(run, calendar, term, as_of, version)
     if not inputs.registrations:
         raise UserError(f"`grades` has no registration for {term_id}. Export them as rows with an empty grade.")
     if inputs.graded_through is None:
@@ -66,7 +68,7 @@ def forecast(run: Run, term_id: str | None, as_of: date | None, replace: bool = 
 
 
 def refresh(run: Run, as_of: date, replace: bool = False) -> list[Scored]:
-    """Forecast the coming term if its registrations, earlier grades, settings or model have changed.
+    """Forecast each coming term whose registrations, earlier grades, settings or model have changed.
 
     What stood before the newest night or forecast is what advisers saw, and stays unless `replace` is given.
     """
@@ -77,49 +79,71 @@ def refresh(run: Run, as_of: date, replace: bool = False) -> list[Scored]:
     if not coming:
         return []
     seen = {(row.term_id, row.state): row.inputs_checksum for row in warehouse.read(FORECAST_INPUTS).collect()}
-    found, refreshed = {}, []
+    published = warehouse.read(GRADE_FORECAST).where(F.col("term_id").isin([calendar.ids[term] for term in coming]))
+    made = published.select("term_id", "as_of", "inputs_checksum").distinct().collect()
+    models = registry.versions(warehouse, "grades")
+    found, changed = {}, []
     for term in coming:
         term_id = calendar.ids[term]
-        published = warehouse.read(GRADE_FORECAST).where(F.col("term_id") == term_id)
-        checksums = {row[0]: row[1] for row in published.select("as_of", "inputs_checksum").distinct().collect()}
+        checksums = {row.as_of: row.inputs_checksum for row in made if row.term_id == term_id}
         standing = checksums.get(max((day for day in checksums if day <= as_of), default=None))
         if standing and as_of < max([*checksums, *warehouse.nights(all_tables()["course_risk"])]) and not replace:
             continue
-        key = (term_id, _checksum(run, state, _live_model(run, calendar, term, as_of)))
+        version = _live_model(models, calendar, term, as_of)
+        key = (term_id, _checksum(run, state, version))
         found[key] = seen.get(key)
         if standing is None or found[key] != standing:
-            inputs = _gather(run, calendar, term, as_of)
+            inputs = _gather(run, calendar, term, as_of, version)
             found[key] = inputs.checksum
             if inputs.registrations and inputs.graded_through is not None and inputs.checksum != standing:
-                refreshed.append(_publish(run, inputs))
+                changed.append(inputs)
+    refreshed = _publish_each(run, changed)
     if found and found != seen:
         rows = (dict(zip(FORECAST_INPUTS.names, (*key, checksum), strict=True)) for key, checksum in found.items())
         warehouse.overwrite(FORECAST_INPUTS, warehouse.rows(FORECAST_INPUTS, rows))
     return refreshed
 
 
+def _publish_each(run: Run, changed: list[_Inputs]) -> list[Scored]:
+    """Publish the terms' forecasts. A term that is refused does not hold up the others."""
+    published: list[Scored] = []
+    refusals: list[UserError] = []
+    # The last term's matrices hold the cells of those before it, so they are the ones to store.
+    for inputs in reversed(changed):
+        try:
+            published.append(_publish(run, inputs, store_matrices=not published))
+        except UserError as refusal:
+            refusals.append(refusal)
+    if refusals:
+        raise refusals[-1]
+    return published[::-1]
+
+
 def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> tuple[list[int], object]:
-    """Return the next term with registrations and any that starts on the same day, and the state of the transcripts.
+    """Return the coming terms that have registrations, in date order, and the state of the transcripts.
 
     The matrices can change only if that state does: by a commit, or as the days bring grades and term ends into view.
     """
     ahead = [term for term in range(len(calendar.ids)) if calendar.first_day(term) >= as_of]
     if not ahead:
         return [], None
-    by_term = matrices.read_versions(run).groupBy("term_id").agg(F.count_if(F.col("known_on") < as_of))
-    known = {row[0]: row[1] for row in by_term.collect()}
-    terms = [term for term in ahead if calendar.ids[term] in known]
+    known = F.col("known_on") < as_of
+    removed = F.coalesce(known & (F.col("result") >= int(Result.WITHDRAWN)), F.lit(False))
+    by_term = matrices.read_versions(run).groupBy("term_id")
+    counts = by_term.agg(F.count_if(known).alias("known"), F.count_if(~removed).alias("registered")).collect()
+    registered = {row.term_id for row in counts if row.registered}
     days_since_end = np.digitize(as_of.toordinal() - calendar.end, [1, 2, DAYS_TO_GRADE + 1]).tolist()
-    state = (run.warehouse.version(GRADES), run.warehouse.version(TERMS), sum(known.values()), days_since_end)
-    return [term for term in terms if calendar.start[term] == calendar.start[terms[0]]], state
+    versions = (run.warehouse.version(GRADES), run.warehouse.version(TERMS))
+    state = (*versions, sum(row.known for row in counts), days_since_end)
+    return [term for term in ahead if calendar.ids[term] in registered], state
 
 
-def _live_model(run: Run, calendar: Calendar, term: int, as_of: date) -> str | None:
+def _live_model(models: list[registry.ModelVersion], calendar: Calendar, term: int, as_of: date) -> str | None:
     """Return the live model version that may forecast the term, if there is one.
 
     A model that has learned from the term itself, or from a later day, cannot forecast it.
     """
-    usable = [v for v in registry.versions(run.warehouse, "grades") if calendar.ids[term] not in v.terms]
+    usable = [model for model in models if calendar.ids[term] not in model.terms]
     live = registry.live(usable, min(as_of, calendar.last_day(term) + timedelta(1)))
     return live.model_version if live else None
 
@@ -128,7 +152,7 @@ def _checksum(run: Run, *parts: object) -> str:
     return digest(parts, run.settings.zone, run.settings.grades.model_dump_json())
 
 
-def _gather(run: Run, calendar: Calendar, term: int, as_of: date) -> _Inputs:
+def _gather(run: Run, calendar: Calendar, term: int, as_of: date, version: str | None) -> _Inputs:
     with step("building the grade matrices"):
         rows = matrices.matrices_for_term(run, calendar, term, as_of)
         cells = F.arrays_zip("term_ids", "results")
@@ -143,13 +167,12 @@ def _gather(run: Run, calendar: Calendar, term: int, as_of: date) -> _Inputs:
         ).collect()[0]
     earlier = [n for n in map(calendar.ids.index, graded_terms) if n != term]
     through = max((n if calendar.last_day(n) < as_of else -1 for n in earlier), default=None)
-    version = _live_model(run, calendar, term, as_of)
     dates = (calendar.start[: term + 1].tolist(), calendar.end[: term + 1].tolist())
     checksum = _checksum(run, content, through, version, dates)
     return _Inputs(calendar, term, as_of, rows, registrations or 0, through, version, checksum)
 
 
-def _publish(run: Run, inputs: _Inputs) -> Scored:
+def _publish(run: Run, inputs: _Inputs, store_matrices: bool = True) -> Scored:
     from ewmodels.grades.udf import forecast_term
 
     assert inputs.graded_through is not None
@@ -171,7 +194,8 @@ def _publish(run: Run, inputs: _Inputs) -> Scored:
         checked = with_key_copies(rows, GRADE_FORECAST).withColumn("grades_in_order", (inside & on_scale).cast("int"))
         run.check(checked.withColumn("flagged", F.col("at_risk").cast("int")), GRADE_FORECAST)
         methods = sorted(rows.groupBy("method").agg(F.count("*"), F.count_if("at_risk")).collect())
-        matrices.store(run, GRADE_MATRICES, inputs.matrices, as_of)
+        if store_matrices:
+            matrices.store(run, GRADE_MATRICES, inputs.matrices, as_of)
         run.warehouse.overwrite(GRADE_FORECAST, rows, (F.col("as_of") == as_of) & (F.col("term_id") == term_id))
     total, at_risk = (sum(row[column] for row in methods) for column in (1, 2))
     run.report(

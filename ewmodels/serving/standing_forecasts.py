@@ -1,13 +1,16 @@
 """Finds which forecast stood on a night. A forecast is made when its inputs change, and serves until the next."""
 
+from collections import Counter
 from datetime import date
+from functools import cached_property
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import TERMS
+from ewmodels.academic.tables import GRADES, TERMS
+from ewmodels.academic.terms import Term, next_regular_terms, read_terms, registrations_by_term
 from ewmodels.grades.tables import GRADE_FORECAST
 from ewmodels.warehouse.store import Warehouse
 
@@ -21,22 +24,32 @@ class ForecastVersion(NamedTuple):
 class StandingForecasts:
     def __init__(self, warehouse: Warehouse) -> None:
         self._warehouse = warehouse
-        self._versions: list[ForecastVersion] = []
-        self._starts: dict[str, date] = {}
+        self._sizes: Counter[ForecastVersion] = Counter()
+        self._terms: list[Term] = []
         if warehouse.count(GRADE_FORECAST):
-            files = warehouse.files(GRADE_FORECAST)
-            self._versions = sorted(ForecastVersion(f.partition.as_of, f.partition.term_id, f.run_id) for f in files)
-            self._starts = {row[0]: row[1] for row in warehouse.read(TERMS).select("term_id", "start_date").collect()}
+            for file in warehouse.files(GRADE_FORECAST):
+                self._sizes[ForecastVersion(file.partition.as_of, file.partition.term_id, file.run_id)] += file.rows
+            self._terms = read_terms(warehouse.read(TERMS))
+        self._versions = sorted(self._sizes)
+
+    @cached_property
+    def _registrations(self) -> dict[str, int]:
+        return registrations_by_term(self._warehouse.read(GRADES))
 
     def standing(self, night: date) -> dict[str, ForecastVersion]:
         """Return the latest forecast made on or before the night, by term."""
         return {version.term_id: version for version in self._versions if version.as_of <= night}
 
     def coming(self, night: date) -> list[ForecastVersion]:
-        """Return the standing forecast of the next term that has one, and of any term that starts on the same day."""
+        """Return the standing forecast of the next regular term that has one. See `next_regular_terms`."""
         standing = self.standing(night)
-        ahead = {term: start for term in standing if (start := self._starts.get(term, date.min)) >= night}
-        return [standing[term] for term in sorted(ahead) if ahead[term] == min(ahead.values())]
+        ahead = [term for term in self._terms if term.id in standing and term.start >= night]
+        if len(ahead) > 1:
+            # A coming term has the size that it had that night, so later registrations do not change the choice.
+            sizes = {term.id: self._registrations.get(term.id, 0) for term in self._terms if term.start < night}
+            sizes |= {term.id: self._sizes[standing[term.id]] for term in ahead}
+            ahead = next_regular_terms(ahead, self._terms, sizes)
+        return [standing[term_id] for term_id in sorted(term.id for term in ahead)]
 
     def rows(self, forecasts: list[ForecastVersion]) -> DataFrame:
         wanted = F.lit(False)
@@ -45,7 +58,7 @@ class StandingForecasts:
         return self._warehouse.read(GRADE_FORECAST).where(wanted)
 
     def serving(self, nights: list[date]) -> DataFrame:
-        """Return the coming term's forecast for each night, with the night as its `as_of`."""
+        """Return the next regular term's forecast for each night, with the night as its `as_of`."""
         pairs = [(night, version) for night in nights for version in self.coming(night)]
         rows = self.rows(sorted({version for _, version in pairs}))
         if not pairs:

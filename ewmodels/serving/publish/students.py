@@ -36,6 +36,7 @@ def prepare_students(publication: Publication) -> list[Rewrite]:
     if stale and not publication.published.keys() >= set(stale):
         derived = warehouse.nights(STUDENT_RISK)
         stale = [day for day in stale if run_of(day) != derived.get(day)]
+        stale = sorted(set(stale) - _still_served(publication, forecasts, stale, derived))
     stale = sorted({*stale, newest} if stored.get("inputs") != inputs else stale)
 
     rewrites, rows = [], None
@@ -50,6 +51,21 @@ def prepare_students(publication: Publication) -> list[Rewrite]:
     return rewrites + publication.replace_if_changed(
         GRADE_FORECAST_CURRENT, digest(coming), lambda: forecasts.rows(coming)
     )
+
+
+def _still_served(
+    publication: Publication, forecasts: StandingForecasts, nights: list[date], derived: dict[date, str]
+) -> set[date]:
+    """Return the past nights between terms whose forecast still stands, though another term would now be chosen."""
+    past = [day for day in nights if day in derived and day not in publication.published and day < publication.newest]
+    if not past:
+        return set()
+    served = publication.read_nights(STUDENT_RISK, past).select("as_of", "forecast_term_id").distinct().collect()
+    runs: dict[date, str] = {}
+    for day, term_id in served:
+        if made := forecasts.standing(day).get(term_id):
+            runs[day] = max(made.run_id, runs.get(day, ""))
+    return {day for day, run_id in runs.items() if run_id == derived[day]}
 
 
 def _rows(publication: Publication, forecasts: StandingForecasts, runs: dict[date, str | None]) -> DataFrame:
