@@ -114,7 +114,7 @@ class Site:
     def forecast(
         self, term: str | None = None, as_of: Day | None = None, accept_shrink: bool = False, replace: bool = False
     ) -> results.ScoreResult:
-        """Forecast a term's grades. With no term, forecast the coming one if its inputs have changed."""
+        """Forecast a term's grades. With no term, forecast each coming one whose inputs have changed."""
         from ewmodels.grades.forecast import forecast
 
         with self._open_run("forecast", optional_date(as_of), accept_shrink) as run:

@@ -7,11 +7,11 @@ from ewmodels.site import Site
 
 
 def arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--term", metavar="TERM", help="default: the coming term, if its inputs have changed")
+    parser.add_argument("--term", metavar="TERM", help="default: each coming term whose inputs have changed")
     parser.add_argument(
         "--as-of", metavar="DATE", type=day, help="default: today or the term's start, whichever is earlier"
     )
-    parser.add_argument("--replace", action="store_true", help="forecast the coming term again for an older night")
+    parser.add_argument("--replace", action="store_true", help="forecast the coming terms again for an older night")
     add_accept_shrink(parser)
 
 

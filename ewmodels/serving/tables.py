@@ -12,7 +12,7 @@ UNASSIGNED = "Unassigned"
 ADVISER_ID = Column("adviser_id", "string", "The student's adviser when the night was published.")
 DEPARTMENT = Column("department", "string", f"Who teaches the course; `{UNASSIGNED}` where no source says.", True)
 OUTLOOK = (
-    Column("forecast_term_id", "string", "The next term, if the student has a grade forecast for it."),
+    Column("forecast_term_id", "string", "The next regular term, if the student has a grade forecast for it."),
     Column("forecast_courses", "int", "The student's registrations in that term.", between=(0, None)),
     Column("forecast_courses_at_risk", "int", "Those that the forecast flags.", between=(0, None)),
     Column("max_fail_probability", "double", "The highest chance of failing one of them.", between=(0, 1)),
@@ -55,7 +55,7 @@ STUDENT_RISK_CURRENT = replace(
 GRADE_FORECAST_CURRENT = replace(
     GRADE_FORECAST,
     name="grade_forecast_current",
-    description="The latest `grade_forecast` of the next term to begin.",
+    description="The latest `grade_forecast` of the next regular term.",
     key=("term_id", "student_id", "course_code"),
     partition_by=None,
 )

@@ -67,6 +67,9 @@ def next_submissions(
         stored = stored.where(~(replaced & source_name().isin(misread)))
     if intake.ledger.is_of_older_reader:
         stored = context.without_placeholders(stored, SUBMISSIONS).select(*SUBMISSIONS.names)
+        # An LMS's latest scores are about to be read again, and a misread one must not pass for an earlier score.
+        stands = ~(replaced & source_name().isin(intake.lms_names))
+        stored = stored.withColumns({name: F.when(stands, F.col(name)) for name in ("score", "posted_at")})
     fresh = stack([conform(rows, SUBMISSIONS) for rows in new] or [stored.limit(0)])
     settled, ranked = ranked_submissions(fresh, stored.withColumn("replaced", replaced), materialize)
     return Rewrite(SUBMISSIONS, filed(settled.unionByName(counted(ranked))), {"terms": now}, partitions)

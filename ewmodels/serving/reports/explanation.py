@@ -179,7 +179,7 @@ def _forecasts(forecasts: list[Record]) -> str:
         for row in forecasts
     ]
     head = ["term", "course", "grade (80% interval)", "fail", "flag", "moved most by", "forecast by"]
-    return "Next term\n=========\n" + _indented(table(head, rows))
+    return "Coming terms\n============\n" + _indented(table(head, rows))
 
 
 def _indented(text: str) -> str:

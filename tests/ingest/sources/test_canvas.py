@@ -142,7 +142,7 @@ def test_paper_work_expects_no_submission_but_a_new_quiz_does(first):
 
 def test_an_implausible_date_is_read_as_none_and_counted(first):
     assert first["tasks"]["canvas:5"]["due_at"] is None
-    assert first["placeholders"] == 1
+    assert first["placeholders"] == 2  # The other is points of "NaN".
 
 
 @pytest.mark.parametrize(
