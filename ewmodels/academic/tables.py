@@ -109,6 +109,7 @@ ASSIGNMENTS = Table(
         Column("weight", "double", "Its share of the grade, in any unit. Empty means its points.", between=(0, None)),
         Column("expects_submission", "boolean", "False for work done on paper. Empty means true."),
         Column("for_everyone", "boolean", "False if it is set only to the students with a row in `submissions`."),
+        Column("compulsory", "boolean", "True if it is owed even with no weight. Empty means false."),
         LISTED_TERM,
         SOURCE_FILE,
         DELIVERED,

@@ -14,7 +14,7 @@ def set_work(assignments: DataFrame, calendar: DataFrame, zone: str) -> DataFram
     """Return the assignments of the calendar's courses, with their defaults filled in.
 
     `practice` is true of work that counts for nothing. Where no coursework has weight, as when an exam decides all,
-    work with points is the only evidence there is, and is not practice.
+    work with points is the only evidence there is, and is not practice. Practice is `voluntary` unless it is compulsory.
     """
     points, expected = F.coalesce("points_possible", F.lit(100.0)), F.coalesce("expects_submission", F.lit(True))
     weight, course = F.coalesce("weight", points), Window.partitionBy("course_id")
@@ -28,6 +28,7 @@ def set_work(assignments: DataFrame, calendar: DataFrame, zone: str) -> DataFram
         points.alias("points"),
         weight.alias("weight"),
         practice.alias("practice"),
+        (practice & ~F.coalesce("compulsory", F.lit(False))).alias("voluntary"),
         expected.alias("expected"),
         F.coalesce("for_everyone", F.lit(True)).alias("for_everyone"),
     )
@@ -38,7 +39,7 @@ def binds(due_at: Column) -> Column:
 
     One from before the course began does not, since it is left over from the run that the course was copied from.
     """
-    return ~F.col("practice") & F.coalesce(due_at >= F.col("opened_at"), F.lit(False)) & was_in_class(due_at)
+    return ~F.col("voluntary") & F.coalesce(due_at >= F.col("opened_at"), F.lit(False)) & was_in_class(due_at)
 
 
 def with_undone_share(enrollments: DataFrame, work: DataFrame, submissions: DataFrame, zone: str) -> DataFrame:

@@ -57,20 +57,21 @@ def found(spark):
         spark,
         ASSIGNMENTS,
         """
-        assignment_id,course_id,due_at,points_possible,weight,expects_submission,for_everyone
-        one,M,2024-01-03 12:00,10,10,,
-        two,M,2024-01-08 12:00,20,30,,
-        three,M,2024-01-09 12:00,10,10,,
-        exam,M,2024-01-07 12:00,100,50,false,
-        later,M,2024-01-30 12:00,10,10,,
-        extra,M,2024-01-04 12:00,10,10,,false
-        tick,M,,1,0,false,
-        copied,W,2023-01-03 12:00,10,10,,
-        practice,W,2024-01-03 12:00,0,0,,
-        third,W,2024-01-03 12:00,10,10,,
-        fifth,W,2024-01-05 12:00,10,10,,
-        ninth,W,2024-01-09 12:00,10,10,,
-        sketch,studio,2024-01-04 12:00,10,10,,
+        assignment_id,course_id,due_at,points_possible,weight,expects_submission,for_everyone,compulsory
+        one,M,2024-01-03 12:00,10,10,,,
+        two,M,2024-01-08 12:00,20,30,,,
+        three,M,2024-01-09 12:00,10,10,,,
+        exam,M,2024-01-07 12:00,100,50,false,,
+        later,M,2024-01-30 12:00,10,10,,,
+        extra,M,2024-01-04 12:00,10,10,,false,
+        tick,M,,1,0,false,,
+        copied,W,2023-01-03 12:00,10,10,,,
+        practice,W,2024-01-03 12:00,0,0,,,
+        hurdle,W,2024-01-09 12:00,10,0,,,true
+        third,W,2024-01-03 12:00,10,10,,,
+        fifth,W,2024-01-05 12:00,10,10,,,
+        ninth,W,2024-01-09 12:00,10,10,,,
+        sketch,studio,2024-01-04 12:00,10,10,,,
         """,
     )
     submissions = frame(
@@ -159,7 +160,7 @@ def test_excused_extended_paper_and_unassigned_work_is_not_missing(found):
 
 def test_work_is_owed_only_if_it_counts_and_fell_due_while_the_student_was_in_the_class(found):
     rows = [found[student, CUT] for student in ("there", "new", "back")]
-    assert [(row.num_missing, row.num_late) for row in rows] == [(3, 0), (1, 0), (2, 0)]
+    assert [(row.num_missing, row.num_late) for row in rows] == [(4, 0), (2, 0), (3, 0)]
     assert (found["new", CUT].current_score, ("back", EARLY) in found) == (90, False)
 
 

@@ -157,7 +157,7 @@ def _owed(run: Run, data: AcademicRecords, days: list[date]) -> Counter[date]:
         return Counter()
     work = (
         set_work(run.warehouse.read(inputs.ASSIGNMENTS), data.calendar, run.settings.zone)
-        .where("expected and for_everyone and not practice")
+        .where("expected and for_everyone and not voluntary")
         .select("assignment_id", "course_id", local_day("class_due_at", run.settings.zone).alias("due"))
         .where(F.col("due").isin(days))
     )

@@ -82,6 +82,8 @@ class Oulad(Source):
             F.lit(100.0).alias("points_possible"),
             "weight",
             (~exam).alias("expects_submission"),
+            # OULAD does not say which assessments are optional, so each counts as set work.
+            F.lit(True).alias("compulsory"),
             "problem",
         )
         presentations = raw["assessments"].select("id_assessment", "code_presentation")

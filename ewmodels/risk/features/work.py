@@ -88,7 +88,7 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         .join(class_results, ["assignment", "as_of"], "left")
         .select(
             "course", "as_of", "cut", "assignment", "class_due_at", "weight", "for_everyone", "class_percent",
-            "practice", "opened_at",
+            "voluntary", "opened_at",
             (F.col("expected") & (taken_in | ~F.col("for_everyone"))).alias("expected"),
         )
     )  # fmt: skip
@@ -106,8 +106,8 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
     done = submitted | F.coalesce(percent > 0, F.lit(False))
     # Work that a student did without owing it counts as due, so that their share done stays comparable.
     due = F.coalesce(due_at < cut, F.lit(False)) & (F.col("expected") | (status == "missing"))
-    due &= binds(due_at) | (done & (due_at >= F.col("opened_at")) & ~F.col("practice"))
-    due_at = F.when(binds(due_at) | F.col("practice") & (due_at >= F.col("opened_at")), due_at)
+    due &= binds(due_at) | (done & (due_at >= F.col("opened_at")) & ~F.col("voluntary"))
+    due_at = F.when(binds(due_at) | F.col("voluntary") & (due_at >= F.col("opened_at")), due_at)
     lead = (F.unix_seconds(due_at) - F.unix_seconds("submitted_at")) / 86400
     rows = rows.select(
         "enrollment",
