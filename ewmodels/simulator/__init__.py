@@ -4,7 +4,7 @@ from ewmodels.simulator.calendar import TIMEZONE
 from ewmodels.simulator.college import College, simulate
 from ewmodels.simulator.plain_export import write_tables
 from ewmodels.simulator.registration import PASS_MARK
-from ewmodels.simulator.sizes import MEDIUM, PAPER, TINY, TRANSCRIPTS, Size
+from ewmodels.simulator.sizes import MEDIUM, PAPER, TINY, TRANSCRIPTS, UNTIDY, Size
 
 __all__ = [
     "MEDIUM",
@@ -13,6 +13,7 @@ __all__ = [
     "TIMEZONE",
     "TINY",
     "TRANSCRIPTS",
+    "UNTIDY",
     "College",
     "Size",
     "simulate",

@@ -46,8 +46,7 @@ def day_of_activity(
     enrollment = np.r_[np.repeat(session, views), asks, nudged]
     at = np.r_[viewed_at, sent_at].astype(np.int64)
     kind = np.repeat(np.arange(len(KINDS), dtype=np.int8), [len(viewed_at), len(asks), len(nudged)])
-    real = np.flatnonzero(
-        (at >= enrollments.enrolled_at[enrollment]) & (at < np.fmin(enrollments.dropped_at, ends)[enrollment])
-    )
+    enrolled = (at >= enrollments.enrolled_at[enrollment]) & (at < np.fmin(enrollments.dropped_at, ends)[enrollment])
+    real = np.flatnonzero(enrolled & ~enrollments.paused(enrollment, at))
     order = real[np.argsort(at[real], kind="stable")]
     return enrollment[order], at[order], kind[order]

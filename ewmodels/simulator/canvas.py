@@ -17,9 +17,11 @@ from ewmodels.simulator.lms import ADMINISTRATOR, Records, records, rows_of, tog
 
 Format = Literal["jsonl", "csv", "tsv", "parquet"]
 TEST_STUDENT, SANDBOX, DEFAULT_TERM = 3, 1, 1
+OPEN_TERM, CUSTOM_STATUS = 1000, 1
+OPEN_TERM_STARTS = date(2015, 1, 1)
 BROWSER = "Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0"
 APP = "candroid/7.11.0 (281)"
-TYPES = {"Homework": "online_upload", "Quizzes": "online_quiz", "Exams": "on_paper"}
+TYPES = {"Homework": "online_upload", "Quizzes": "online_quiz", "Exams": "on_paper", "Practice": "online_upload"}
 TIMES = ("ts", "timestamp", "cached_due_date")
 
 
@@ -40,18 +42,23 @@ def write_canvas(
         job = folder / "web_logs" / f"job_{day:%Y%m%d}"
         if (log_days is None or day >= until - timedelta(log_days)) and not job.exists():
             _write(_requests(events[events.kind == "view"], day).assign(action="U"), job, format)
-    for name, rows in (*_roster(known), *_coursework(known), *_inbox(pd.concat(messages, ignore_index=True))):
+    sent = pd.concat(messages, ignore_index=True)
+    for name, rows in (*_courses(known), *_members(known), *_coursework(known), *_inbox(sent)):
         _write(rows.assign(ts=known.cut - 1), folder / name / f"job_{until:%Y%m%d}", format)
 
 
-def _roster(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
-    terms, courses, students = known.terms, known.courses, known.enrollments
+def _courses(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
+    terms, courses = known.terms, known.courses
     dated = rows_of(
         id=terms.term, name=terms.term_id, sis_source_id=terms.term_id, start_at=terms.opens, end_at=terms.closes
     )
+    # An academic year runs from August, and its term has the number of the year in which it starts.
+    year = courses.start_date.map(lambda day: day.year - (day.month < 8))
     yield (
         "enrollment_terms",
-        together(dated, rows_of(id=[DEFAULT_TERM], name="Default Term")).assign(workflow_state="active"),
+        together(dated, rows_of(id=[DEFAULT_TERM], name="Default Term"), *_long_terms(courses, year)).assign(
+            workflow_state="active"
+        ),
     )
     units = courses.drop_duplicates("unit")
     yield "accounts", rows_of(id=units.unit, name=units.department)
@@ -61,14 +68,18 @@ def _roster(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
         course_code=courses.course_code,
         sis_source_id=courses.course_id,
         account_id=courses.unit,
-        enrollment_term_id=courses.term,
+        enrollment_term_id=np.select(
+            [courses.year_long_term, courses.open_ended_term], [year, OPEN_TERM], courses.term
+        ),
         group_weighting_scheme="percent",
     )
     sandbox = rows_of(id=[SANDBOX], name="Practice course", course_code="SANDBOX", enrollment_term_id=DEFAULT_TERM)
-    yield (
-        "courses",
-        together(taught, sandbox).assign(workflow_state="available", restrict_enrollments_to_course_dates=False),
-    )
+    offered = together(taught, sandbox).assign(workflow_state="available")
+    short = courses[courses.short].set_index("course")
+    offered["restrict_enrollments_to_course_dates"] = offered.id.isin(short.index)
+    if len(short):
+        offered = offered.assign(start_at=offered.id.map(short.opens), conclude_at=offered.id.map(short.closes))
+    yield "courses", offered
     yield (
         "course_sections",
         rows_of(id=courses.course, course_id=courses.course, sis_source_id=courses.course_id + "-01"),
@@ -84,21 +95,44 @@ def _roster(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
         ),
     )
 
+
+def _long_terms(courses: pd.DataFrame, year: pd.Series) -> Iterator[pd.DataFrame]:
+    """Yield the year-long and open-ended terms that hold a course."""
+    for first in year[courses.year_long_term].unique():
+        opens, closes = (midnight(date(first + later, 8, 1)) for later in (0, 1))
+        yield rows_of(id=[first], name=f"Academic year {first}", start_at=opens, end_at=closes - 1)
+    if courses.open_ended_term.any():
+        yield rows_of(id=[OPEN_TERM], name="Ongoing", start_at=midnight(OPEN_TERM_STARTS))
+
+
+def _members(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
+    courses, students = known.courses, known.enrollments
+    removed = np.where(students.user % 2, "deleted", "inactive")
+    concluded_at = students.access_until.where(students.access_until < known.cut)
+    ended = [students.dropped_at.notna(), concluded_at.notna(), students.shut_out_at.notna()]
+    # Coming back makes a new enrolment.
+    reinstated, joined_at = students.resumed_at.notna(), students.resumed_at.fillna(students.enrolled_at)
     learners = rows_of(
-        id=students.number,
+        id=students.number + reinstated * 2 * 10**12,
         user_id=students.user,
         course_id=students.course,
         type="StudentEnrollment",
-        workflow_state=np.where(
-            students.dropped_at.isna(), "active", np.where(students.user % 2, "deleted", "inactive")
-        ),
+        workflow_state=np.select(ended, [removed, "completed", "inactive"], "active"),
+        created_at=joined_at,
+        updated_at=np.select(ended, [students.dropped_at, concluded_at, students.shut_out_at], joined_at),
+    )
+    interrupted = learners.assign(
+        id=students.number, workflow_state=removed, created_at=students.enrolled_at, updated_at=students.paused_at
+    )[reinstated]
+    # A change of section within one course leaves a deleted row beside the live one.
+    moved = learners.assign(
+        id=students.number + 10**12,
+        workflow_state="deleted",
         created_at=students.enrolled_at,
-        updated_at=students.dropped_at.fillna(students.enrolled_at),
-    )
-    # A change of section leaves a deleted row beside the live one.
-    moved = learners[learners.user_id % 11 == 0].assign(
-        id=lambda rows: rows.id + 10**12, workflow_state="deleted", updated_at=lambda rows: rows.created_at
-    )
+        updated_at=students.enrolled_at,
+    )[learners.user_id % 11 == 0]
+    if concluded_at.notna().any():
+        learners["completed_at"] = concluded_at
     others = [
         rows_of(
             id=courses.course * 10**7 + number,
@@ -117,11 +151,13 @@ def _roster(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
     )
     yield (
         "enrollments",
-        together(learners, moved, practising, *others).assign(course_section_id=lambda rows: rows.course_id),
+        together(learners, interrupted, moved, practising, *others).assign(
+            course_section_id=lambda rows: rows.course_id
+        ),
     )
     total = rows_of(
-        id=students.number,
-        enrollment_id=students.number,
+        id=learners.id,
+        enrollment_id=learners.id,
         course_score=True,
         current_score=students.final_score,
         final_score=students.final_score,
@@ -157,11 +193,15 @@ def _coursework(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
         submission_types='["' + work.group.map(TYPES) + '"]',
         workflow_state="published",
     )
+    if known.untidy:
+        published["only_visible_to_overrides"] = ~work.for_everyone
     drafts = published.drop_duplicates("context_id").assign(
         id=lambda rows: rows.id + 10**9, workflow_state="unpublished"
     )
     yield "assignments", together(published, drafts)
     handed_in, marked = rows.submitted_at.notna(), rows.posted_at.notna()
+    # Canvas shows the points of the questions that it marks itself while an essay waits for the teacher.
+    half_marked = handed_in & ~marked & (rows.group == "Quizzes")
     gone = rows.dropped_at.notna() & (rows.user % 2 == 1)
     submissions = rows_of(
         id=rows.number,
@@ -169,12 +209,14 @@ def _coursework(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
         user_id=rows.user,
         course_id=rows.course,
         workflow_state=np.select(
-            [gone, marked | rows.excused, handed_in], ["deleted", "graded", "submitted"], "unsubmitted"
+            [gone, marked | rows.excused, half_marked, handed_in],
+            ["deleted", "graded", "pending_review", "submitted"],
+            "unsubmitted",
         ),
         submission_type=rows.group.map(TYPES).where(handed_in),
         submitted_at=rows.submitted_at,
         graded_at=rows.posted_at.mask(rows.excused, rows.enrolled_at),
-        posted_at=rows.posted_at,
+        posted_at=rows.posted_at.mask(half_marked, rows.submitted_at),
         # Work that awaits posting already has a mark, which the student cannot see.
         score=rows.score.mask(handed_in & ~marked, 1.0),
         # A zero for missing work comes from the automatic policy, which names no grader.
@@ -182,6 +224,8 @@ def _coursework(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
         excused=rows.excused,
         cached_due_date=rows.extended_to.fillna(rows.due_at),
     )
+    if known.untidy:
+        submissions["custom_grade_status_id"] = np.where(rows.lifted, CUSTOM_STATUS, np.nan)
     rehearsed = submissions.drop_duplicates("assignment_id").assign(
         id=lambda rows: rows.assignment_id, user_id=TEST_STUDENT
     )

@@ -7,11 +7,14 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from ewmodels.simulator.calendar import DAY
 from ewmodels.simulator.college import College
 from ewmodels.simulator.lms import ADMINISTRATOR, Records, records, rows_of, together
 
 STUDENT_ROLE, TEACHER_ROLE = 9, 3  # a site may have replaced the stock student role, 5
-ROOT = 9  # a course's top grade category follows its three groups
+ROOT = 9  # a course's top grade category follows its groups
+ASSIGN_MODULE = 1
+DEFAULT_LENGTH = 365 * DAY
 type Table = tuple[str, pd.DataFrame]
 
 
@@ -20,7 +23,15 @@ def write_moodle(college: College, folder: Path, *, before: date | None = None) 
     known = records(college, before)
     events = pd.concat([known.numbered(table) for _, table in college.events(before)], ignore_index=True)
     folder.mkdir(parents=True, exist_ok=True)
-    tables = (*_roster(known), *_gradebook(known), *_activities(known), *_messages(events), _log(known, events))
+    tables: tuple[Table, ...] = (
+        *_roster(known),
+        *_gradebook(known),
+        *_activities(known),
+        *_messages(events),
+        _log(known, events),
+    )
+    if known.untidy:
+        tables += tuple(_restrictions(known))
     for name, rows in tables:
         whole = {
             c: "Int64" for c in rows.select_dtypes(float) if not c.startswith(("final", "grade", "aggregationcoef"))
@@ -39,7 +50,7 @@ def _roster(known: Records) -> Iterator[Table]:
         fullname=courses.title,
         idnumber=courses.course_id,
         startdate=courses.opens,
-        enddate=courses.closes,
+        enddate=courses.closes.mask(courses.default_end, courses.opens + DEFAULT_LENGTH),
     )
     yield (
         "course",
@@ -49,14 +60,18 @@ def _roster(known: Records) -> Iterator[Table]:
     yield "role", rows_of(id=[TEACHER_ROLE, STUDENT_ROLE], archetype=["editingteacher", "student"])
     yield "context", rows_of(id=courses.course + 1000, contextlevel=50, instanceid=courses.course)
     students = known.enrollments[~_unenrolled(known.enrollments)]
+    joined_at = students.resumed_at.fillna(students.enrolled_at)
+    suspended_at = students.dropped_at.fillna(students.shut_out_at)
     members = together(
         rows_of(
             userid=students.user,
             course=students.course,
             roleid=STUDENT_ROLE,
-            status=students.dropped_at.notna().astype(int),
-            timecreated=students.enrolled_at,
-            timemodified=students.dropped_at.fillna(students.enrolled_at),
+            status=suspended_at.notna().astype(int),
+            timecreated=joined_at,
+            timemodified=suspended_at.fillna(joined_at),
+            timestart=0,
+            timeend=students.access_until,
         ),
         rows_of(
             userid=courses.teacher, course=courses.course, roleid=TEACHER_ROLE, status=0, timecreated=0, timemodified=0
@@ -64,7 +79,7 @@ def _roster(known: Records) -> Iterator[Table]:
     )
     yield (
         "user_enrolments",
-        members.drop(columns="roleid").rename(columns={"course": "enrolid"}).assign(timestart=0, timeend=0),
+        members.drop(columns="roleid").rename(columns={"course": "enrolid"}).fillna({"timestart": 0, "timeend": 0}),
     )
     yield "role_assignments", rows_of(userid=members.userid, roleid=members.roleid, contextid=members.course + 1000)
 
@@ -120,13 +135,15 @@ def _gradebook(known: Records) -> Iterator[Table]:
         rows_of(
             itemid=10**9 + students.course,
             userid=students.user,
-            finalgrade=students.final_score,
+            finalgrade=_totals(known),
             hidden=0,
             excluded=0,
             timemodified=students.posted_at,
             erased=_unenrolled(students),
         ),
     )
+    if known.untidy:
+        grades["overridden"] = np.r_[np.zeros(len(rows)), students.posted_at.where(students.corrected, 0)]
     erased = grades.pop("erased")
     yield "grade_grades", grades[~erased]
     yield (
@@ -135,10 +152,40 @@ def _gradebook(known: Records) -> Iterator[Table]:
     )
 
 
+def _totals(known: Records) -> pd.Series:
+    """Return each enrolment's course total.
+
+    An untidy college keeps Moodle's default, which leaves out work with no mark. A correction overrides the total.
+    """
+    students, marked = known.enrollments, known.submissions.dropna(subset="score")
+    if not known.untidy:
+        return students.final_score
+    enrollment = marked.course * 10**7 + marked.user
+    earned = (marked.weight * marked.score / marked.points_possible).groupby(enrollment).sum()
+    mean = students.number.map(100 * earned / marked.weight.groupby(enrollment).sum()).round(5)
+    return students.final_score.where(students.corrected | students.final_score.isna(), mean)
+
+
+def _restrictions(known: Records) -> Iterator[Table]:
+    """Yield the tables that keep work to a group, and free a student from an assignment's deadline.
+
+    A course's group has the course's number.
+    """
+    work, rows = known.assignments[~known.assignments.for_everyone], known.submissions
+    yield "modules", rows_of(id=[ASSIGN_MODULE], name="assign")
+    condition = '{"op":"&","c":[{"type":"group","id":' + work.course.astype(str) + '}],"showc":[false]}'
+    yield "course_modules", rows_of(module=ASSIGN_MODULE, instance=work.assignment, visible=1, availability=condition)
+    yield "groups", rows_of(id=work.course.unique(), courseid=work.course.unique())
+    members = rows[~rows.for_everyone & ~_unenrolled(rows)].drop_duplicates(["course", "user"])
+    yield "groups_members", rows_of(groupid=members.course, userid=members.user, timeadded=members.enrolled_at)
+    freed = rows[rows.lifted & (rows.group != "Quizzes")]
+    yield "assign_overrides", rows_of(assignid=freed.assignment, userid=freed.user, groupid=np.nan, duedate=0)
+
+
 def _activities(known: Records) -> Iterator[Table]:
     work, rows = known.assignments, known.submissions
     quiz, tried = work[work.group == "Quizzes"], rows[rows.group == "Quizzes"]
-    assign, written = work[work.group != "Quizzes"], rows[rows.group == "Homework"]
+    assign, written = work[work.group != "Quizzes"], rows[rows.group.isin(["Homework", "Practice"])]
     yield (
         "assign",
         rows_of(
@@ -171,10 +218,10 @@ def _activities(known: Records) -> Iterator[Table]:
         "assign_user_flags",
         rows_of(assignment=written.assignment, userid=written.user, extensionduedate=written.extended_to.fillna(0)),
     )
-    longer = tried[tried.extended_to.notna()]
+    longer = tried[tried.extended_to.notna() | tried.lifted]
     yield (
         "quiz_overrides",
-        rows_of(quiz=longer.assignment, userid=longer.user, groupid=np.nan, timeclose=longer.extended_to),
+        rows_of(quiz=longer.assignment, userid=longer.user, groupid=np.nan, timeclose=longer.extended_to.fillna(0)),
     )
 
 
@@ -199,7 +246,9 @@ def _log(known: Records, events: pd.DataFrame) -> Table:
     def logged(target: str, action: str, **columns: object) -> pd.DataFrame:
         return rows_of(**columns, eventname=f"\\core\\event\\{target}_{action}", target=target, action=action)
 
-    seen, joined = events[events.kind == "view"], known.enrollments
+    seen, students = events[events.kind == "view"], known.enrollments
+    back = students[students.resumed_at.notna()]
+    joined = together(students, back.assign(enrolled_at=back.resumed_at))
     views = logged(
         "course",
         "viewed",
@@ -208,7 +257,7 @@ def _log(known: Records, events: pd.DataFrame) -> Table:
         timecreated=seen["at"],
         origin=np.where(seen.user % 3, "web", "ws"),
     )
-    left = joined[_unenrolled(joined)]
+    left = together(students[_unenrolled(students)], back.assign(dropped_at=back.paused_at))
     leaving = {
         "userid": ADMINISTRATOR,
         "relateduserid": left.user,
@@ -242,6 +291,7 @@ def _log(known: Records, events: pd.DataFrame) -> Table:
 def _unenrolled(rows: pd.DataFrame) -> pd.Series:
     """Return which rows are of unenrolled students.
 
-    Half of the leavers are unenrolled, which erases them; the rest are suspended.
+    Half of those who withdraw are unenrolled, which erases them, and the rest are suspended. Whoever leaves with no
+    outcome is unenrolled.
     """
-    return rows.dropped_at.notna() & (rows.user % 2 == 1)
+    return rows.dropped_at.notna() & ((rows.user % 2 == 1) | rows.outcome.isna())

@@ -1,38 +1,19 @@
-"""Turns a simulated term into rows of the input tables, with only what was known before the instant `cut`."""
-
-from dataclasses import dataclass
+"""Turns a simulated session into rows of the input tables, with only what was known before the instant `cut`."""
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ewmodels.simulator.calendar import HOUR, Term, instants, midnight
+from ewmodels.simulator.add_drop import ATTEMPT
+from ewmodels.simulator.calendar import DAY, HOUR, Term, instants, known
 from ewmodels.simulator.catalogue import DEPARTMENTS, Catalogue
-from ewmodels.simulator.coursework import EXAM, GROUPS, Assignments, Submissions
-from ewmodels.simulator.registration import PASS_MARK, Enrollments, Students
+from ewmodels.simulator.coursework import EXAM, GROUPS
+from ewmodels.simulator.registration import PASS_MARK, Students
+from ewmodels.simulator.session import Session
 
 CASELOAD = 150
-
-
-@dataclass(frozen=True)
-class TaughtTerm:
-    term: Term
-    enrollments: Enrollments
-    final_score: np.ndarray
-    assignments: Assignments | None = None
-    submissions: Submissions | None = None
-    first_assignment_id: int = 0
-
-    def results(self, cut: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Return when each enrolment was dropped, its final score, and when its outcome was posted."""
-        dropped_at = _known(self.enrollments.dropped_at, cut)
-        grades_due = midnight(self.term.day(self.term.days + 3)) + 12 * HOUR
-        posted_at = _known(np.fmin(self.enrollments.dropped_at, grades_due), cut)
-        return dropped_at, np.where(np.isnan(dropped_at) & ~np.isnan(posted_at), self.final_score, np.nan), posted_at
-
-
-def course_ids(term: Term, catalogue: Catalogue) -> pa.Array:
-    return pa.array(np.char.add(catalogue.code, f"-{term.term_id}"))
+A_YEAR = 364 * DAY
+LAB_BONUS = 20
 
 
 def terms(calendar: list[Term]) -> pa.Table:
@@ -54,11 +35,11 @@ def students(people: Students, rng: np.random.Generator) -> pa.Table:
     )
 
 
-def courses(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
+def courses(taught: Session, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
     running, term = np.unique(taught.enrollments.course), taught.term
     return pa.table(
         {
-            "course_id": course_ids(term, catalogue).take(running),
+            "course_id": taught.course_ids(catalogue).take(running),
             "term_id": pa.repeat(term.term_id, len(running)),
             "course_code": catalogue.code[running],
             "start_date": pa.repeat(term.start, len(running)),
@@ -69,46 +50,56 @@ def courses(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: flo
     )
 
 
-def enrollments(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
+def enrollments(taught: Session, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
+    """Return a row for each spell in a course, so that a student who has been reinstated has two, in order."""
     rows = taught.enrollments
     dropped_at, score, posted_at = taught.results(cut)
     outcome = np.select([~np.isnan(dropped_at), score < PASS_MARK], ["withdrawn", "fail"], "pass")
-    return pa.table(
+    ids = {
+        "student_id": _pick(people.student_id, rows.student),
+        "course_id": taught.course_ids(catalogue).take(rows.course),
+    }
+    paused = rows.paused_at < cut
+    interrupted = pa.table(ids | {"enrolled_at": instants(rows.enrolled_at), "dropped_at": instants(rows.paused_at)})
+    enrolled_at = np.where(paused, rows.resumed_at, rows.enrolled_at)
+    latest = pa.table(
         {
-            "student_id": _pick(people.student_id, rows.student),
-            "course_id": course_ids(taught.term, catalogue).take(rows.course),
-            "enrolled_at": instants(rows.enrolled_at),
+            **ids,
+            "enrolled_at": instants(enrolled_at),
             "dropped_at": instants(dropped_at),
             "final_score": pa.array(score, from_pandas=True),
             "outcome": pa.array(outcome, mask=np.isnan(posted_at)),
             "posted_at": instants(posted_at),
         }
-    ).filter(rows.enrolled_at < cut)
+    )
+    return pa.concat_tables([interrupted.filter(paused), latest.filter(enrolled_at < cut)], promote_options="default")
 
 
-def assignments(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
+def assignments(taught: Session, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
     """Return the assignments, each with its `group`, which an LMS export needs and the input table has no place for."""
     rows = taught.assignments
     assert rows is not None
     return pa.table(
         {
             "assignment_id": pa.array(taught.first_assignment_id + np.arange(len(rows.course))).cast(pa.string()),
-            "course_id": course_ids(taught.term, catalogue).take(rows.course),
-            "due_at": instants(rows.due_at),
+            "course_id": taught.course_ids(catalogue).take(rows.course),
+            "due_at": instants(rows.due_at - rows.stale * A_YEAR),
             "points_possible": rows.points,
             "weight": rows.weight,
             "expects_submission": rows.group != EXAM,
+            "for_everyone": ~rows.for_group,
             "group": _pick(GROUPS, rows.group),
         }
     )
 
 
-def submissions(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
+def submissions(taught: Session, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
     rows = taught.submissions
     assert rows is not None and taught.assignments is not None
-    submitted_at, posted_at = _known(rows.submitted_at, cut), _known(rows.posted_at, cut)
-    # Extensions and excuses carry no date, so they are there from the day the student joins.
-    arranged = (rows.excused | ~np.isnan(rows.extended_to)) & (taught.enrollments.enrolled_at[rows.enrollment] < cut)
+    submitted_at, posted_at = known(rows.submitted_at, cut), known(rows.posted_at, cut)
+    # Extensions, excuses and groups carry no date, so they are there from the day the student joins.
+    arranged = rows.excused | rows.lifted | ~np.isnan(rows.extended_to) | taught.assignments.for_group[rows.assignment]
+    arranged &= taught.enrollments.enrolled_at[rows.enrollment] < cut
     return pa.table(
         {
             "student_id": _pick(people.student_id, taught.enrollments.student[rows.enrollment]),
@@ -117,7 +108,7 @@ def submissions(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut:
             "posted_at": instants(posted_at),
             "score": pa.array(rows.score, mask=np.isnan(posted_at)),
             "due_at": instants(rows.extended_to),
-            "status": pc.if_else(rows.excused, "excused", None),
+            "status": pc.if_else(rows.excused, "excused", pc.if_else(rows.lifted, "none", None)),
         }
     ).filter(arranged | ~np.isnan(submitted_at) | ~np.isnan(posted_at))
 
@@ -135,20 +126,30 @@ def registrations(
     )
 
 
-def grades(taught: TaughtTerm, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
-    rows = taught.enrollments
+def grades(taught: Session, people: Students, catalogue: Catalogue, cut: float) -> pa.Table:
+    """Return the transcript. It keeps a grade that was corrected, and loses a registration that was no attempt."""
+    rows, due = taught.enrollments, taught.term.grades_due
     dropped_at, score, posted_at = taught.results(cut)
-    grade = pc.if_else(np.isnan(dropped_at), pa.array(score, from_pandas=True).cast(pa.string()), "W")
-    return (
-        registrations(taught.term, rows.student, rows.course, people, catalogue)
-        .add_column(3, "grade", grade)
-        .append_column("posted_at", instants(posted_at))
-        .filter(rows.enrolled_at < cut)
+    registered = registrations(taught.term, rows.student, rows.course, people, catalogue)
+
+    def graded(grade: pa.Array, at: np.ndarray) -> pa.Table:
+        return registered.add_column(3, "grade", grade).append_column("posted_at", instants(at))
+
+    def text(scores: np.ndarray) -> pa.Array:
+        return pa.array(scores, from_pandas=True).cast(pa.string())
+
+    standing = graded(pc.if_else(np.isnan(dropped_at), text(score), "W"), posted_at)
+    replaced = graded(text(taught.first_score), np.full(len(score), due))
+    # A lab is listed under its lecture's code. Its grade is kinder, comes later, and decides nothing.
+    labs = graded(text(np.minimum(taught.first_score + LAB_BONUS, 100)), np.full(len(score), due + HOUR))
+    labs = labs.set_column(4, "credits", pa.repeat(0.0, len(score)))
+    return pa.concat_tables(
+        [
+            standing.filter((rows.enrolled_at < cut) & (np.isnan(dropped_at) | (rows.no_attempt == ATTEMPT))),
+            replaced.filter(taught.corrected_at < cut),
+            labs.filter(taught.has_lab & np.isnan(dropped_at) & (due + HOUR < cut)),
+        ]
     )
-
-
-def _known(at: np.ndarray, cut: float) -> np.ndarray:
-    return np.where(at < cut, at, np.nan)
 
 
 def _pick(values: np.ndarray | list[str] | tuple[str, ...], positions: np.ndarray) -> pa.Array:

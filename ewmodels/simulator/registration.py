@@ -1,6 +1,6 @@
 """Simulates students, the courses they choose, and the hidden causes of how each enrolment goes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 
 import numpy as np
 
@@ -27,7 +27,7 @@ class Students:
 
 @dataclass(frozen=True)
 class Enrollments:
-    """One term's enrolments. `mastery`, `effort` and `quiet_at` are causes that no export shows."""
+    """One session's enrolments. `mastery`, `effort` and `quiet_at` are causes that no export shows."""
 
     student: np.ndarray
     course: np.ndarray
@@ -37,6 +37,16 @@ class Enrollments:
     effort: np.ndarray  # enrolments by weeks
     quiet_at: np.ndarray
     back_at: np.ndarray
+    paused_at: np.ndarray  # dropped, to be reinstated at `resumed_at`
+    resumed_at: np.ndarray
+    no_attempt: np.ndarray  # why its drop leaves no record, as a position in `add_drop.NO_ATTEMPT`; else 0
+    in_group: np.ndarray  # belongs to the group for which some work is set
+
+    def only(self, rows: np.ndarray) -> Enrollments:
+        return Enrollments(**{field.name: getattr(self, field.name)[rows] for field in fields(self)})
+
+    def paused(self, rows: np.ndarray, at: np.ndarray) -> np.ndarray:
+        return (at > self.paused_at[rows]) & (at < self.resumed_at[rows])
 
     def quiet(self, rows: np.ndarray | slice, at: np.ndarray | float) -> np.ndarray:
         return (at >= self.quiet_at[rows]) & ~(at >= self.back_at[rows])
@@ -127,7 +137,20 @@ def enroll(
 
     late_add = rng.random(count) < 0.04
     enrolled_at = start + np.where(late_add, rng.uniform(9, 72, count) * HOUR, -rng.uniform(2, 14, count) * DAY)
-    return Enrollments(student, course, enrolled_at.round(), dropped_at.round(), mastery, effort, quiet_at, back_at)
+    return Enrollments(
+        student=student,
+        course=course,
+        enrolled_at=enrolled_at.round(),
+        dropped_at=dropped_at.round(),
+        mastery=mastery,
+        effort=effort,
+        quiet_at=quiet_at,
+        back_at=back_at,
+        paused_at=np.full(count, np.nan),
+        resumed_at=np.full(count, np.nan),
+        no_attempt=np.zeros(count, int),
+        in_group=np.zeros(count, bool),
+    )
 
 
 def marks_without_coursework(enrollments: Enrollments, rng: np.random.Generator) -> np.ndarray:

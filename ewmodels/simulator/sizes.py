@@ -1,6 +1,6 @@
 """Defines how big a college to simulate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 @dataclass(frozen=True)
@@ -16,9 +16,14 @@ class Size:
     sessions_a_day: float = 0.6
     views_a_session: float = 5.0
     lms: bool = True  # without it there are only transcripts
+    untidy: float = 1.0  # multiplies the odds of each kind of untidiness; 0 turns it all off
 
 
-TINY = Size(students=60, catalogue=16, departments=2, terms=3, weeks=8, today=30, load=(2, 3), views_a_session=3)
+TINY = Size(
+    students=60, catalogue=16, departments=2, terms=3, weeks=8, today=30, load=(2, 3), views_a_session=3, untidy=0
+)
+# Small, and so untidy that every kind occurs.
+UNTIDY = replace(TINY, students=100, terms=2, today=24, assignments_a_week=1.5, views_a_session=2, untidy=6)
 MEDIUM = Size(students=600, catalogue=60, departments=5, terms=4, load=(3, 4))
 # The CR-NODE paper's scale by week 10: 100,000 enrolments, 90 million views, 2 million submissions.
 PAPER = Size(
@@ -31,5 +36,6 @@ PAPER = Size(
     assignments_a_week=2.31,
     sessions_a_day=1.5,
     views_a_session=8.135,
+    untidy=0,
 )
-TRANSCRIPTS = Size(students=100_000, catalogue=2_000, departments=20, terms=10, today=120, lms=False)
+TRANSCRIPTS = Size(students=100_000, catalogue=2_000, departments=20, terms=10, today=120, lms=False, untidy=0)

@@ -30,7 +30,7 @@ def test_the_seed_decides_everything():
 
 def test_keys_are_unique(demo):
     tables = frames(demo)
-    assert not tables["enrollments"].duplicated(["student_id", "course_id"]).any()
+    assert not tables["enrollments"].duplicated(["student_id", "course_id", "enrolled_at"]).any()
     assert not tables["submissions"].duplicated(["student_id", "assignment_id"]).any()
     assert tables["assignments"].assignment_id.is_unique
 
@@ -55,9 +55,9 @@ def test_prerequisites_are_passed_first_and_only_failures_are_retaken(demo):
         for code, p in zip(demo.catalogue.code, demo.catalogue.prerequisite, strict=True)
         if p >= 0
     }
-    grades = frames(demo)["grades"]
+    grades = frames(demo)["grades"].query("credits > 0")
     passed = set()
-    for term in demo.terms:
+    for term in sorted(demo.terms + demo.short_terms, key=lambda term: term.start):
         rows = list(grades[grades.term_id == term.term_id].itertuples())
         assert all((row.student_id, needs[row.course_code]) in passed for row in rows if row.course_code in needs)
         assert not any((row.student_id, row.course_code) in passed for row in rows)
@@ -95,6 +95,7 @@ def test_nobody_clicks_after_dropping(demo):
     )
     dropped = (
         frames(demo)["enrollments"]
+        .drop_duplicates(["student_id", "course_id"], keep="last")
         .join(last, on=["student_id", "course_id"])
         .dropna(subset=["dropped_at", "occurred_at"])
     )
