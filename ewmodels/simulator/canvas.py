@@ -40,8 +40,9 @@ def write_canvas(
         events = known.numbered(table)
         messages.append(events[events.kind != "view"])
         job = folder / "web_logs" / f"job_{day:%Y%m%d}"
-        if (log_days is None or day >= until - timedelta(log_days)) and not job.exists():
-            _write(_requests(events[events.kind == "view"], day).assign(action="U"), job, format)
+        views = events[events.kind == "view"]
+        if len(views) and (log_days is None or day >= until - timedelta(log_days)) and not job.exists():
+            _write(_requests(views, day).assign(action="U"), job, format)
     sent = pd.concat(messages, ignore_index=True)
     for name, rows in (*_courses(known), *_members(known), *_coursework(known), *_inbox(sent)):
         _write(rows.assign(ts=known.cut - 1), folder / name / f"job_{until:%Y%m%d}", format)
