@@ -9,6 +9,8 @@ DEFAULT_LENGTH = 330
 USUAL_LENGTH, FIRST_WEEKS, LAST_WEEKS = 120, 21, 14
 """A usual term's days, and about how many of them come before the first deadline and after the last."""
 OPENS_EARLY = 60
+YEAR, LEFT_OVER = 366, 250
+"""A year's days, and how many before a course's later deadlines one must be to be left over from an earlier run."""
 
 
 def placed(courses: DataFrame, terms: DataFrame, keep_undated: bool, has_terms: bool) -> DataFrame:
@@ -33,6 +35,11 @@ def placed(courses: DataFrame, terms: DataFrame, keep_undated: bool, has_terms: 
 
     def deadline(share: float) -> Column:
         return F.get("deadlines", F.floor((F.size("deadlines") - 1) * share).cast("int"))
+
+    # A term of over a year does not say where this run began, so its later deadlines do.
+    unbounded = F.isnull("start_date") & lasts_over(YEAR)
+    recent = F.filter("deadlines", lambda day: F.datediff(deadline(0.75), day) < LEFT_OVER)
+    rows = rows.withColumn("deadlines", F.when(unbounded, recent).otherwise(F.col("deadlines")))
 
     is_long = lasts_over(LONGER_THAN_A_TERM)
     middle = F.date_add(begins, (F.datediff(ends, begins) / 2).cast("int"))
