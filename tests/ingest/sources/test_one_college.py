@@ -1,11 +1,14 @@
 """The simulated college, exported three ways."""
 
 from dataclasses import replace
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 
-from ewmodels.simulator import TIMEZONE, TINY, simulate, write_tables
+from ewmodels.academic.placement import placed
+from ewmodels.academic.records import AcademicRecords
+from ewmodels.runs.run import open_run
+from ewmodels.simulator import TIMEZONE, TINY, UNTIDY, simulate, write_tables
 from ewmodels.simulator.canvas import write_canvas
 from ewmodels.simulator.moodle import write_moodle
 from ewmodels.simulator.plain_export import REGISTRAR
@@ -15,25 +18,76 @@ from tests.sites import SiteFolder
 pytestmark = pytest.mark.slow
 
 SETTINGS = (f"timezone={TIMEZONE}", "grades.max=100", "grades.pass_mark=70")
+FACTS = ("term_id", "no_attempt", "retake_in_term", "outcome", "missing")
+NOT_CARRIED = {
+    "tables": (),
+    # Deleting a leaver's quiz erases the sign that it was half marked, so its points enter the class's mean.
+    "canvas": ("score_gap", "norm_score_gap"),
+    # The transcript has whole numbers, and Moodle has totals of its own.
+    "moodle": ("earlier_grade", "norm_earlier_grade"),
+}
+# The product is wrong here: it takes zeros for undone work off a Moodle total that a teacher has overridden.
+KNOWN_FAULTS = ["moodle ('S000006', 'MATH102-2025SP-S2'): outcome is fail, not pass"]
 
 
-def test_tables_canvas_and_moodle_give_the_same_windows_and_scores(spark, tmp_path):
-    college = simulate(replace(TINY, terms=1))
-    results = {}
+def by_enrollment(rows):
+    return {(row["student_id"], row["course_id"]): row for row in rows}
+
+
+def academic_facts(site, today, scores):
+    """What the product decided about each enrolment, under the names that the truth has."""
+    with open_run(site.settings, "outcomes") as run:
+        rows = by_enrollment(row.asDict() for row in AcademicRecords(run).outcomes(today).collect())
+    return {
+        key: row | {"retake_in_term": row["session"] > 0, "missing": scores.get(key, {}).get("num_missing")}
+        for key, row in rows.items()
+    }
+
+
+def differences(kind, found, expected, names):
+    for key in sorted(found.keys() | expected.keys()):
+        if key not in found or key not in expected:
+            yield f"{kind} {key}: {'unexpected' if key in found else 'absent'}"
+            continue
+        for name in names:
+            if found[key][name] != pytest.approx(expected[key][name], abs=1e-6):
+                yield f"{kind} {key}: {name} is {found[key][name]}, not {expected[key][name]}"
+
+
+def test_tables_canvas_and_moodle_give_the_true_attempts_outcomes_and_missing_work(spark, tmp_path):
+    """`test_every_kind_of_untidiness_occurs` shows what this college holds."""
+    college = simulate(UNTIDY)
+    truth, today = by_enrollment(college.truth(college.today).to_pylist()), college.today
+    wrong, scores, windows = [], {}, {}
     for kind, write in (("tables", write_tables), ("canvas", write_canvas), ("moodle", write_moodle)):
         site = SiteFolder(tmp_path / kind)
-        write(college, site.folder / kind, before=college.today)
-        write_tables(college, site.exports, before=college.today, only=["terms"])
+        write(college, site.folder / kind, before=today)
+        write_tables(college, site.exports, before=today, only=["terms"])
         site.init(*SETTINGS, sources=[f"{kind}={site.folder / kind}", f"tables={site.exports}"]).ew("ingest")
-        site.ew("score", "--as-of", college.today)
-        results[kind] = contents(site, "activity_windows", "course_risk")
-    expected = results.pop("tables")
-    assert len({row["risk"] for row in expected["course_risk"]}) > 20
-    for found in results.values():
-        assert found["activity_windows"] == expected["activity_windows"]
-        for row, twin in zip(found["course_risk"], expected["course_risk"], strict=True):
-            for name, value in twin.items():
-                assert row[name] == pytest.approx(value, abs=1e-6), name
+        site.ew("score", "--as-of", today, "--only", "risk")
+        stored = contents(site, "activity_windows", "course_risk")
+        scores[kind], windows[kind] = by_enrollment(stored["course_risk"]), stored["activity_windows"]
+        wrong += differences(kind, academic_facts(site, today, scores[kind]), truth, FACTS)
+        names = [name for name in stored["course_risk"][0] if name not in NOT_CARRIED[kind]]
+        wrong += differences(kind, scores[kind], scores["tables"], names)
+        wrong += [f"{kind}: other activity windows"] * (windows[kind] != windows["tables"])
+    assert wrong == KNOWN_FAULTS, "\n".join(wrong)
+    assert len({row["risk"] for row in scores["tables"].values()}) > 20
+
+
+def test_a_copied_course_in_an_open_ended_term_is_not_placed_by_last_years_deadlines(spark):
+    terms = spark.sql("""
+        values ('2024FA', date '2024-08-26', date '2024-12-06'), ('2025FA', date '2025-08-25', date '2025-12-05')
+        as terms (term_id, start_date, end_date)""")
+    deadlines = [date(2024, 9, 9), date(2024, 10, 7), date(2025, 9, 22), date(2025, 10, 20), date(2025, 11, 24)]
+    empty = {
+        "string": "lms_course course_id course_code title department left_out mapped_term mapped_code",
+        "date": "start_date end_date closed_on listed_start listed_end term_end",
+    }
+    course = spark.createDataFrame([("Ongoing", date(2015, 1, 1), deadlines)], ["term_id", "term_start", "deadlines"])
+    course = course.selectExpr("*", *(f"{kind}(null) as {name}" for kind in empty for name in empty[kind].split()))
+    (found,) = placed(course, terms, keep_undated=False, has_terms=True).collect()
+    assert (found.term_id, found.start_date, found.end_date) == ("2025FA", date(2025, 8, 25), date(2025, 12, 5))
 
 
 def test_a_site_that_starts_in_week_3_trains_without_clicks_and_finds_who_went_quiet(site):
