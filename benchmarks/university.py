@@ -6,6 +6,7 @@ python -m benchmarks.university SITE OTHER_SITE    puts the other site's live ri
 import os
 import shutil
 import sys
+from dataclasses import replace
 from datetime import date, timedelta
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def give_a_model(site: Path) -> None:
     """The university has no finished term, so its model comes from a small college."""
     small = site.with_name("college")
     if not small.exists():
-        as_of = deliver(small, 1, MEDIUM)
+        as_of = deliver(small, 1, replace(MEDIUM, untidy=0))
         ew(small, "ingest")
         ew(small, "train", "risk", "--as-of", as_of)
     module("university", site, small)

@@ -68,5 +68,6 @@ def one_a_student(members: DataFrame, zone: str) -> DataFrame:
         *(F.max(name).alias(name) for name in unknown),
         F.max_by("dropped_at", lasting).alias("dropped_at"),
         F.max_by(total, lasting).alias("final_score"),
+        F.max_by("set_by_hand", lasting).alias("set_by_hand"),
         F.max_by(F.nullif("own_code", "course_code"), lasting).alias("course_code"),
     )

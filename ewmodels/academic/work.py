@@ -13,8 +13,8 @@ NEAR_POINTS = 10
 def set_work(assignments: DataFrame, calendar: DataFrame, zone: str) -> DataFrame:
     """Return the assignments of the calendar's courses, with their defaults filled in.
 
-    `practice` is true of work that counts for nothing. Where no coursework has weight, as when an exam decides all,
-    work with points is the only evidence there is, and is not practice. Practice is `voluntary` unless it is compulsory.
+    `practice` is true of work that counts for nothing, which is `voluntary` unless it is compulsory. Where no
+    coursework has weight, as when an exam decides all, work with points is all the evidence, and is not practice.
     """
     points, expected = F.coalesce("points_possible", F.lit(100.0)), F.coalesce("expects_submission", F.lit(True))
     weight, course = F.coalesce("weight", points), Window.partitionBy("course_id")
@@ -46,7 +46,7 @@ def with_undone_share(enrollments: DataFrame, work: DataFrame, submissions: Data
     """Add `undone_share` where an LMS's `final_score` leaves out work that was owed and never done.
 
     `work` comes from `set_work`, and `submissions` has one row a student and assignment. Work with no deadline is owed
-    if most of the class has a mark for it. A total that already counts such work, or that a teacher set, is left alone.
+    if most of the class has a mark for it. A total that already counts such work, or is `set_by_hand`, is left alone.
     """
     own = submissions.select(
         "student_id", "assignment_id", "submitted_at", "score", "due_at", "status", F.lit(True).alias("listed")
@@ -74,5 +74,5 @@ def with_undone_share(enrollments: DataFrame, work: DataFrame, submissions: Data
     left_out = F.when(F.col("marked") == 0, F.coalesce(total, F.lit(0.0)) == 0).otherwise(
         total.isNull() | (from_marked <= F.least(from_whole, F.lit(NEAR_POINTS)))
     )
-    share = F.when(left_out, F.col("undone") / whole).alias("undone_share")
+    share = F.when(left_out & ~F.col("set_by_hand").eqNullSafe(True), F.col("undone") / whole).alias("undone_share")
     return enrollments.join(sums, ENROLLMENT, "left").select(*enrollments.columns, share)

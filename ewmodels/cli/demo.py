@@ -32,7 +32,7 @@ def execute(args: argparse.Namespace) -> None:
     from ewmodels.simulator.canvas import write_canvas
 
     size = Size(students=300, catalogue=30, departments=4, terms=3, weeks=12, load=(3, 4), views_a_session=2.5)
-    folder, college = args.folder, simulate(size, seed=0)
+    folder, college = args.folder, simulate(size, seed=1)
     if not (folder / "ew.toml").exists() and not any(folder.glob("*")):
         with step("simulating a college"):
             write_canvas(college, folder / "canvas", before=college.today, log_days=None, format="parquet")

@@ -51,10 +51,11 @@ def test_a_course_is_in_the_registrars_term_in_which_it_was_taught(spark):
         course("spring of the year", "2025-08-25", "2026-08-25", "2026-02-01", "2026-04-01"),
         course("made in June", "2025-06-10", "2026-06-10", "2025-09-10", "2025-11-10"),
         course("copied", "2025-08-25", "2026-08-25", "2025-06-10", "2025-06-20"),
+        course("ongoing", "2015-01-01", None, "2024-09-09", "2024-10-07", "2025-09-22", "2025-10-20", "2025-11-24"),
         course("whole year", "2025-08-25", "2026-08-25", "2025-09-10", "2025-11-10", "2026-02-01", "2026-04-01"),
     ]
     assert spans(place(spark, frame(spark, TERMS, CALENDAR), *courses)) == {
-        **dict.fromkeys(("year-long term", "no end", "made in June", "copied"), "FA 2025-08-25 2025-12-12"),
+        **dict.fromkeys(("year-long term", "no end", "made in June", "copied", "ongoing"), "FA 2025-08-25 2025-12-12"),
         "spring of the year": "SP 2026-01-12 2026-05-08",
         "whole year": "FA 2025-08-25 2026-04-15",
     }
@@ -90,7 +91,7 @@ def ended(spark):
     listed = [course(name, "2025-08-25", "2026-01-20", "2025-12-01") for name in ("closed", "open")]
     courses = materialize(with_closing(place(spark, frame(spark, TERMS, CALENDAR).limit(0), *listed), members, "UTC"))
     members = members.join(courses.drop("course_id"), "lms_course").selectExpr(
-        "*", "false as concluded", "88.0 as final_score", "'' as section_id", "'' as own_code"
+        "*", "false as concluded", "false as set_by_hand", "88.0 as final_score", "'' as section_id", "'' as own_code"
     )
     return spans(courses), {row.student_id: row for row in one_a_student(members, "UTC").collect()}
 

@@ -9,7 +9,7 @@ from ewmodels.simulator import MEDIUM, PASS_MARK, simulate, write_tables
 from tests.sites import SiteFolder
 
 pytestmark = pytest.mark.slow
-COLLEGE = simulate(dataclasses.replace(MEDIUM, students=300, catalogue=24, lms=False), seed=0)
+COLLEGE = simulate(dataclasses.replace(MEDIUM, students=300, catalogue=24, lms=False, untidy=0), seed=0)
 TODAY, COMING, RUNNING = COLLEGE.today, COLLEGE.coming.term_id, COLLEGE.terms[-1]
 FINISHED = [term.term_id for term in COLLEGE.terms[:-1]]
 

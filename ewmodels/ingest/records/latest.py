@@ -76,6 +76,7 @@ def ranked_versions(rows: DataFrame, table: Table) -> DataFrame:
         added["first_submitted_at"] = F.min("submitted_at").over(whole)
     if table is ENROLLMENTS:
         rows = with_earlier_spell(rows, table.key, F.first("enrolled_at").over(whole))
+        added["conflicting"] &= F.isnull("first_dropped_at")
     if table is COURSES:
         facts = _hashed(("term_id", "course_code", "start_date", "end_date"))
         added["fault"] = F.when(F.max(facts).over(one_file) != F.min(facts).over(one_file), LISTED_TWICE).otherwise(

@@ -32,7 +32,7 @@ class Gradebook:
     """The enrolments, of which a student may have several in one course.
 
     The columns are lms_user, lms_course, section_id, student_id, enrolled_at, dropped_at, concluded (ended rather than
-    removed) and final_score.
+    removed), final_score, and set_by_hand (whether a teacher has overridden that total).
     """
     staff: DataFrame
     """Those in a course as anything but a real student: lms_user, lms_course."""

@@ -1,11 +1,10 @@
 """The simulated college, exported three ways."""
 
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import timedelta
 
 import pytest
 
-from ewmodels.academic.placement import placed
 from ewmodels.academic.records import AcademicRecords
 from ewmodels.runs.run import open_run
 from ewmodels.simulator import TIMEZONE, TINY, UNTIDY, simulate, write_tables
@@ -26,8 +25,6 @@ NOT_CARRIED = {
     # The transcript has whole numbers, and Moodle has totals of its own.
     "moodle": ("earlier_grade", "norm_earlier_grade"),
 }
-# The product is wrong here: it takes zeros for undone work off a Moodle total that a teacher has overridden.
-KNOWN_FAULTS = ["moodle ('S000006', 'MATH102-2025SP-S2'): outcome is fail, not pass"]
 
 
 def by_enrollment(rows):
@@ -71,23 +68,8 @@ def test_tables_canvas_and_moodle_give_the_true_attempts_outcomes_and_missing_wo
         names = [name for name in stored["course_risk"][0] if name not in NOT_CARRIED[kind]]
         wrong += differences(kind, scores[kind], scores["tables"], names)
         wrong += [f"{kind}: other activity windows"] * (windows[kind] != windows["tables"])
-    assert wrong == KNOWN_FAULTS, "\n".join(wrong)
+    assert not wrong, "\n".join(wrong)
     assert len({row["risk"] for row in scores["tables"].values()}) > 20
-
-
-def test_a_copied_course_in_an_open_ended_term_is_not_placed_by_last_years_deadlines(spark):
-    terms = spark.sql("""
-        values ('2024FA', date '2024-08-26', date '2024-12-06'), ('2025FA', date '2025-08-25', date '2025-12-05')
-        as terms (term_id, start_date, end_date)""")
-    deadlines = [date(2024, 9, 9), date(2024, 10, 7), date(2025, 9, 22), date(2025, 10, 20), date(2025, 11, 24)]
-    empty = {
-        "string": "lms_course course_id course_code title department left_out mapped_term mapped_code",
-        "date": "start_date end_date closed_on listed_start listed_end term_end",
-    }
-    course = spark.createDataFrame([("Ongoing", date(2015, 1, 1), deadlines)], ["term_id", "term_start", "deadlines"])
-    course = course.selectExpr("*", *(f"{kind}(null) as {name}" for kind in empty for name in empty[kind].split()))
-    (found,) = placed(course, terms, keep_undated=False, has_terms=True).collect()
-    assert (found.term_id, found.start_date, found.end_date) == ("2025FA", date(2025, 8, 25), date(2025, 12, 5))
 
 
 def test_a_site_that_starts_in_week_3_trains_without_clicks_and_finds_who_went_quiet(site):

@@ -128,6 +128,7 @@ def enrollments(canvas: Export, settings: CanvasSettings) -> DataFrame:
         .groupBy(F.col("enrollment_id").alias("id"))
         .agg(
             F.max_by(F.coalesce("override_score", settings.final_score_column), newest).alias("total"),
+            F.max_by(F.isnotnull("override_score"), newest).alias("set_by_hand"),
             F.bool_or(
                 F.coalesce("current_score", "override_score", F.nullif("final_score", F.lit(0))).isNotNull()
             ).alias("marked"),
@@ -153,6 +154,7 @@ def enrollments(canvas: Export, settings: CanvasSettings) -> DataFrame:
             ),
             concluded.alias("concluded"),
             F.when(in_use, F.col("total")).alias("final_score"),
+            "set_by_hand",
         )
     )
 

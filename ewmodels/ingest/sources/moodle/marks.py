@@ -12,7 +12,17 @@ from ewmodels.ingest.sources.lms import Export
 HISTORY_DELETE = 3
 FOREVER = 2**62
 STORED_DECIMALS = 5
-COLUMNS = ["itemid", "userid", "finalgrade", "rawgrademin", "rawgrademax", "hidden", "excluded", "timemodified"]
+COLUMNS = [
+    "itemid",
+    "userid",
+    "finalgrade",
+    "rawgrademin",
+    "rawgrademax",
+    "hidden",
+    "excluded",
+    "overridden",
+    "timemodified",
+]
 
 
 def grades(moodle: Export) -> DataFrame:

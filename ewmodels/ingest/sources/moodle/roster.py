@@ -106,7 +106,11 @@ def enrollments(moodle: Export, settings: MoodleSettings) -> DataFrame:
         .where("itemtype = 'course'")
         .selectExpr("id as itemid", "courseid", "grademin", "grademax")
         .join(moodle["grades"].where("newest"), "itemid")
-        .select(*MEMBER, F.try_divide(100 * (F.col("finalgrade") - low), high - low).alias("final_score"))
+        .select(
+            *MEMBER,
+            F.try_divide(100 * (F.col("finalgrade") - low), high - low).alias("final_score"),
+            (F.col("overridden") > 0).alias("set_by_hand"),
+        )
     )
     people = moodle["user"].select(F.col("id").alias("userid"), F.col(settings.student_id_column).alias("sis_id"))
     return (
@@ -124,6 +128,7 @@ def enrollments(moodle: Export, settings: MoodleSettings) -> DataFrame:
             "dropped_at",
             "concluded",
             "final_score",
+            "set_by_hand",
         )
     )
 

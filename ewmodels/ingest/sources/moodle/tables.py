@@ -28,7 +28,8 @@ WITHOUT = {
     "messages": "messages are not counted",
 }
 
-GRADE = "itemid! userid! finalgrade:double rawgrademin:double? rawgrademax:double? hidden? excluded? timemodified"
+GRADE = """itemid! userid! finalgrade:double rawgrademin:double? rawgrademax:double? hidden? excluded? overridden?
+    timemodified"""
 COLUMNS = {
     "user": "id! idnumber:id? username:id? email:id?",
     "course_categories": "id! name:string",
