@@ -95,8 +95,10 @@ class ReusedIds:
                 "moved to another term, remove its old row. Nothing was loaded."
             )
         joined = local_day("enrolled_at", zone).between(F.col("joined_since"), F.col("joined_until"))
-        ended = local_day(F.coalesce("posted_at", "dropped_at"), zone).between(F.col("since"), F.col("until"))
-        return self._moved(rows, F.coalesce(F.col("listed_term") == F.col("offered_in"), joined, ended))
+        posted, dropped = (
+            local_day(name, zone).between(F.col("since"), F.col("until")) for name in ("posted_at", "dropped_at")
+        )
+        return self._moved(rows, F.coalesce(F.col("listed_term") == F.col("offered_in"), posted, joined, dropped))
 
     def identities(self, rows: DataFrame) -> DataFrame:
         """Let a log's matches go by the listed id, each for its own offering's days."""

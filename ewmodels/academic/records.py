@@ -11,7 +11,7 @@ from ewmodels.academic import outcomes
 from ewmodels.academic.attempts import attempts
 from ewmodels.academic.grade_records import grade_versions
 from ewmodels.academic.roster import course_calendar
-from ewmodels.academic.spells import stays, with_withdrawal_grades
+from ewmodels.academic.spells import ended_by_withdrawals, stays, with_withdrawal_grades
 from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, TERMS
 from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import materialize
@@ -42,8 +42,7 @@ class AcademicRecords:
         if not self.has_grades:
             return rows
         rows = with_withdrawal_grades(rows, self.calendar, self.grades, self.run.settings.zone)
-        rows = rows.withColumn("dropped_at", F.least("dropped_at", "withdrawn_at")).drop("withdrawn_at")
-        return materialize(rows)
+        return materialize(ended_by_withdrawals(rows))
 
     @property
     def stays(self) -> DataFrame:

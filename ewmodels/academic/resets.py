@@ -25,18 +25,20 @@ class Resets:
 
     @classmethod
     def find(cls, courses: DataFrame, links: DataFrame, stored: Callable[[Table], DataFrame], zone: str) -> Self | None:
-        """Find the stored offerings whose LMS course now starts after they ended. `links` joins the two ids.
+        """Find the stored offerings whose LMS course now starts after they ended, and those found on earlier nights.
 
-        An offering must have a result or a hand-in. Without one, its dates were mistyped or it was put off.
+        `links` has each `lms_course` and `course_id`, with the `until` of an offering that was found before. An
+        offering must have a result or a hand-in. Without one, its dates were mistyped or it was put off.
         """
         now = courses.selectExpr("lms_course", "term_id as new_term", "start_date as new_start")
+        until = F.coalesce("until", F.greatest("end_date", F.col("new_start") - AFTERMATH.days))
         candidates = materialize(
             stored(COURSES)
-            .join(courses, ["course_id", "term_id"], "left_anti")
+            .join(courses.where("left_out is null"), ["course_id", "term_id"], "left_anti")
             .join(links, "course_id")
-            .join(now, "lms_course")
-            .where("end_date < new_start and term_id != new_term")
-            .select("lms_course", "course_id", "term_id", "end_date", "new_start")
+            .join(now, "lms_course", "left")
+            .where("until is not null or (end_date < new_start and not term_id <=> new_term)")
+            .select("lms_course", "course_id", "term_id", "end_date", until.alias("until"))
         )
         if candidates.isEmpty():
             return None
@@ -50,10 +52,7 @@ class Resets:
         ran = in_time(stored(ENROLLMENTS).where("final_score is not null"), "enrolled_at").union(
             in_time(work, "submitted_at")
         )
-        until = F.greatest("end_date", F.col("new_start") - AFTERMATH.days).alias("until")
-        earlier = materialize(
-            candidates.join(ran, "course_id", "left_semi").select("lms_course", "course_id", "term_id", until)
-        )
+        earlier = materialize(candidates.join(ran, "course_id", "left_semi").drop("end_date"))
         return None if earlier.isEmpty() else cls(earlier, stored)
 
     def renamed(self, courses: DataFrame) -> DataFrame:
@@ -61,11 +60,25 @@ class Resets:
         before = self.earlier.groupBy("lms_course").agg(
             (F.max("until") + 1).alias("since"), F.collect_set("course_id").alias("ids")
         )
-        taken = F.array_contains("ids", F.col("course_id"))
+        taken = F.array_contains("ids", F.col("course_id")) & F.isnotnull("term_id")
         rows = courses.drop("since").join(F.broadcast(before), "lms_course", "left")
         return rows.withColumn("course_id", F.when(taken, in_term("course_id")).otherwise(F.col("course_id"))).drop(
             "ids"
         )
+
+    def is_earlier(self, registered: DataFrame, present: DataFrame, zone: str) -> DataFrame:
+        """Add `earlier` to the registrar's enrolments: whether one is in the finished offering whose id it bears.
+
+        Its term or its ending says so. Failing those, it is unless the student is in the `present` LMS roster.
+        """
+        finished = self.earlier.groupBy("course_id").agg(
+            F.min("term_id").alias("finished_in"), F.min("until").alias("until")
+        )
+        there = present.selectExpr("student_id", "course_id as own", "true as there")
+        rows = registered.join(F.broadcast(finished), "course_id", "left").join(there, ["student_id", "own"], "left")
+        ended = local_day(F.coalesce("posted_at", "dropped_at"), zone) <= F.col("until")
+        told = F.coalesce(F.col("listed_term") == F.col("finished_in"), ended, F.isnull("there"))
+        return rows.select(*registered.columns, (F.isnotnull("until") & told).alias("earlier"))
 
     def rows(self, table: Table) -> DataFrame:
         """Return the finished offerings' rows of an input table."""

@@ -104,3 +104,13 @@ def with_withdrawal_grades(enrollments: DataFrame, courses: DataFrame, grades: D
         .agg(F.min("posted_at").alias("withdrawn_at"))
     )
     return enrollments.join(found, ["student_id", "course_id"], "left")
+
+
+def ended_by_withdrawals(enrollments: DataFrame) -> DataFrame:
+    """Make `withdrawn_at` the drop of each enrolment that had not ended by then, a reinstated one included."""
+    again = (F.col("dropped_at") < F.col("enrolled_at")) & F.isnotnull("withdrawn_at")
+    ended = {
+        "first_dropped_at": F.when(again, F.col("dropped_at")).otherwise(F.col("first_dropped_at")),
+        "dropped_at": F.when(again, F.col("withdrawn_at")).otherwise(F.least("dropped_at", "withdrawn_at")),
+    }
+    return enrollments.withColumns(ended)

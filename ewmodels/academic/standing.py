@@ -32,7 +32,9 @@ def with_precedence(versions: DataFrame, resit: str) -> DataFrame:
         together = (other["delivered"] == delivered) & (
             F.abs(F.datediff(other["known_on"], "known_on")) <= POSTED_TOGETHER
         )
-        return (other["credits"] > credits) & (~earned_none | (together & other["settled"]))
+        # A later file may have corrected the credits, unless they are as few as a lab's.
+        current = (other["delivered"] >= delivered) | (other["settled"] & (2 * credits < other["credits"]))
+        return (other["credits"] > credits) & current & (~earned_none | (together & other["settled"]))
 
     def seconds(of: Column) -> Column:
         return F.transform(of, lambda other: other["second"])

@@ -11,7 +11,7 @@ from datetime import UTC, datetime
 from ewmodels.errors import UserError
 from ewmodels.ingest.tables import FORMER_IDS, LMS_IDENTITIES, QUARANTINE
 from ewmodels.privacy.erased import ErasedStudents, Record, erased_students, store_records
-from ewmodels.privacy.person import Ids, ids_of, own_former_ids
+from ewmodels.privacy.person import Ids, count_former_ids, ids_of, own_former_ids
 from ewmodels.privacy.search import Search
 from ewmodels.privacy.snapshots import note_erasure
 from ewmodels.privacy.tables import FORMER
@@ -33,7 +33,8 @@ def erase(run: Run, student_id: str, even_if_absent: bool) -> EraseResult:
     known = {record["id_hash"]: record for record in earlier.records}
     with step("finding the student's rows"):
         attempt = known.get(earlier.hash("student_id", student_id))
-        request = _records(run, earlier, ids_of(run.settings, student_id, erased_before=bool(attempt)))
+        ids = ids_of(run.settings, student_id, erased_before=bool(attempt))
+        request = _records(run, earlier, ids)
         # An interrupted attempt may have deleted the rows that tied the other ids to this one.
         request += [record for record in earlier.records if attempt and record["run_id"] == attempt["run_id"]]
         search = Search(run, replace(earlier, records=request))
@@ -45,6 +46,7 @@ def erase(run: Run, student_id: str, even_if_absent: bool) -> EraseResult:
         )
     new = {"rows_found": sum(found.values())} | ({"run_id": attempt["run_id"]} if attempt else {})
     request = [known.get(record["id_hash"], {**record, **new}) for record in request]
+    _warn_of_shared_ids(run, [ids[0][1]], sum(kind == FORMER for kind, _ in ids))
     amended = _carry_out(run, earlier, request, search, found, search.tables)
     if former := len({record["id_hash"] for record in request if record["id_kind"] == FORMER}):
         run.report(f"That includes the rows under {former} former id(s) of the student.")
@@ -64,6 +66,8 @@ def finish_erasures(run: Run) -> None:
         )
         students = [row.student_id for row in changes.select("student_id").distinct().collect()]
         former = own_former_ids(Reader(run.settings), students, erased_before=True) if students else []
+        if students:
+            _warn_of_shared_ids(run, students, len(former))
         known = {record["id_hash"] for record in earlier.records}
         added = _records(run, earlier, [(FORMER, own) for own in former])
         request += [record for record in added if record["id_hash"] not in known]
@@ -81,6 +85,14 @@ def release_former_ids(run: Run, erased: ErasedStudents) -> None:
         ids = run.warehouse.read(LMS_IDENTITIES).where(taken).select("student_id").distinct().collect()
         if hashes := {erased.hash(FORMER, row.student_id) for row in ids}:
             store_records(run, [record for record in erased.records if record["id_hash"] not in hashes])
+
+
+def _warn_of_shared_ids(run: Run, current_ids: list[str], own: int) -> None:
+    if (shared := count_former_ids(Reader(run.settings), current_ids) - own) > 0:
+        run.warn(
+            f"{shared:,} former id(s) may belong to someone else as well, so under those only the scores from the "
+            "student's own time are erased. If such an id was never anyone else's, erase it too."
+        )
 
 
 def _records(run: Run, erased: ErasedStudents, ids: Ids) -> list[Record]:

@@ -57,6 +57,11 @@ def own_former_ids(reader: Reader, current_ids: Collection[str], erased_before: 
     ]
 
 
+def count_former_ids(reader: Reader, current_ids: Collection[str]) -> int:
+    pairs = "select count(distinct (former_id, student_id)) as ids from former_ids where list_contains(?, student_id)"
+    return reader.records(f"{pairs} and former_id != student_id", [list(current_ids)])[0]["ids"]
+
+
 def _current_id(reader: Reader, asked: str) -> str:
     holders = "select distinct student_id from former_ids where former_id = $1 and student_id != $1"
     found = [row["student_id"] for row in reader.records(holders, [asked])]

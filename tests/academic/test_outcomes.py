@@ -8,7 +8,7 @@ from ewmodels.academic import outcomes
 from ewmodels.academic.attempts import attempts
 from ewmodels.academic.grade_records import grade_versions
 from ewmodels.academic.roster import course_calendar
-from ewmodels.academic.spells import with_withdrawal_grades
+from ewmodels.academic.spells import ended_by_withdrawals, with_withdrawal_grades
 from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, TERMS
 from ewmodels.runtime.frames import materialize
 from ewmodels.settings.grades import GradeSettings
@@ -39,6 +39,7 @@ ENROLLMENT_ROWS = """
     shopped,M,,2024-01-14,,,,
     stated,M,,2024-01-05,,withdrawn,,
     reinstated,M,2024-02-10,2024-02-01,80,,,
+    left_again,M-late,2024-02-10,2024-02-01,,,,
     switched,M,,2024-02-01,,,,
     switched,M-late,2024-02-03,,,,,
     zero,unused,,,0,,,
@@ -54,6 +55,7 @@ GRADE_ROWS = """
     student_id,term_id,course_code,grade,posted_at
     overruled,T,M,B,
     incomplete,T,M,I,
+    left_again,T,M,W,2024-03-20
     switched,T,M,W,2024-02-05
     switched,T,M,B,2024-05-02
     withdrew_first,T,S,W,2024-02-01
@@ -73,7 +75,7 @@ def records(spark):
     enrollments = materialize(
         with_withdrawal_grades(frame(spark, ENROLLMENTS, ENROLLMENT_ROWS), calendar, grades, "UTC")
     )
-    taken = materialize(attempts(enrollments, calendar, "UTC", 14))
+    taken = materialize(attempts(ended_by_withdrawals(enrollments), calendar, "UTC", 14))
     lms, registrar = outcomes.lms_results(taken, "UTC", 70, 14), outcomes.registrar_results(grades, taken)
     return taken, materialize(lms), materialize(registrar)
 
@@ -117,8 +119,12 @@ def test_each_attempt_in_a_term_gets_its_own_grade(records):
 
 
 def test_a_withdrawal_grade_ends_only_the_enrolment_that_it_is_for(records):
-    ended = records[0].where("withdrawn_at is not null").select("student_id", "course_id").collect()
-    assert sorted(map(tuple, ended)) == [("switched", "M"), ("withdrew_first", "first")]
+    ended = records[0].where("withdrawn_at is not null").selectExpr("student_id", "course_id", "string(left_on)")
+    assert sorted(map(tuple, ended.collect())) == [
+        ("left_again", "M-late", "2024-03-20"),
+        ("switched", "M", "2024-02-01"),
+        ("withdrew_first", "first", "2024-02-01"),
+    ]
 
 
 def test_a_return_is_not_known_before_it_happens(records):

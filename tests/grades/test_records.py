@@ -139,6 +139,10 @@ def test_the_version_that_stood_at_the_cut_counts(versions):
         "lab": ([row("C") | {"credits": 4.0}, row("A", posted="2024-05-20") | {"credits": 0.0}], 0.5),
         "failed lab": ([row("C") | {"credits": 4.0}, row("F", posted="2024-05-15") | {"credits": 0.0}], 0.5),
         "credits lost": ([row("C") | {"credits": 4.0}, row("F", delivered="2") | {"credits": 0.0}], 0.0),
+        "fewer credits than registered": (
+            [row(None) | {"credits": 4.0}, row("C", delivered="2") | {"credits": 3.0}],
+            0.5,
+        ),
         "lab of an open lecture": ([row("I") | {"credits": 4.0}, row("A") | {"credits": 1.0}], None),
         "later delivery": ([row("A"), row("C", delivered="2")], 0.5),
         "changed": ([row("A"), row("C", posted="2024-05-20")], 0.5),

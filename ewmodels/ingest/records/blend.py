@@ -8,6 +8,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.grade_records import grade_versions
+from ewmodels.academic.offerings import ReusedIds
+from ewmodels.academic.placement import FIRST_WEEKS
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, GRADES, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
@@ -32,8 +34,12 @@ def with_leavers(book: Gradebook, stored: Callable[[Table], DataFrame]) -> Grade
     listed = book.courses.selectExpr("lms_course as own", "course_id as listed")
     offering = F.col("course_id")
     same_course = (offering == F.col("listed")) | offering.startswith(F.concat("listed", F.lit("@")))
+    # A stream may name a user by their student id, and the LMS has no user of that name.
+    named = F.concat_ws(":", F.substring_index("lms_user", ":", 1), "student_id")
+    is_alias = (F.col("lms_user") == named) & F.col("student_id").rlike(r"\D")
     forgotten = (
         stored(LMS_IDENTITIES)
+        .where(~is_alias)
         .join(ended, ["student_id", "course_id"])
         .join(listed, (F.col("lms_course") == F.col("own")) & same_course, "left_semi")
         .join(enrollments, ["lms_user", "lms_course"], "left_anti")
@@ -50,10 +56,22 @@ def with_leavers(book: Gradebook, stored: Callable[[Table], DataFrame]) -> Grade
     return replace(book, enrollments=stack([enrollments, forgotten]))
 
 
+def in_registrars_offerings(book: Gradebook, reused: ReusedIds) -> Gradebook:
+    """Give a course whose id the registrar reuses the id of the registrar's offering in which it starts."""
+    courses = reused.by_day(
+        book.courses.withColumn("section_id", F.col("course_id")), F.col("start_date") + FIRST_WEEKS
+    )
+    own = courses.selectExpr("lms_course", "section_id", "course_id as offering")
+    sections = book.sections.join(own, ["lms_course", "section_id"], "left")
+    sections = sections.withColumn("section_id", F.coalesce("offering", "section_id")).drop("offering")
+    return replace(book, courses=courses.drop("section_id"), sections=sections)
+
+
 def with_known_ids(book: Gradebook, stored: Callable[[Table], DataFrame]) -> Gradebook:
-    """Give back their id to the users who have lost it, as happens when an account is deleted."""
+    """Give back their id to the users who have lost it, as when an account is deleted, unless another has it now."""
     users = stored(LMS_IDENTITIES).where("student_id != lms_user").groupBy("lms_user")
     known = users.agg(F.max_by("student_id", F.coalesce("until", F.lit(date.max))).alias("known"))
+    known = known.join(book.enrollments.selectExpr("student_id as known"), "known", "left_anti")
     student = F.coalesce(F.nullif("student_id", "lms_user"), "known", "student_id")
     rows = book.enrollments.join(known, "lms_user", "left").withColumn("student_id", student).drop("known")
     return replace(book, enrollments=rows)
@@ -93,12 +111,17 @@ def blended(
 
     aliases = stack([reconciled.aliases for _, reconciled in gradebooks.values()])
     aliases = aliases.selectExpr("alias as course_id", "course_id as own")
-    courses = materialize(official[COURSES].join(aliases, "course_id", "left_anti").unionByName(from_lms(COURSES)))
-
+    offered = from_lms(COURSES)
+    listed = official[COURSES].join(aliases, "course_id", "left_anti")
     # The registrar lists sections, where the LMS has courses.
     renamed = official[ENROLLMENTS].join(aliases, "course_id", "left")
-    registered = single(ENROLLMENTS, [renamed.withColumn("course_id", F.coalesce("own", "course_id"))])
     enrolled, settings = from_lms(ENROLLMENTS), intake.settings
+    for resets in filter(None, (reconciled.resets for _, reconciled in gradebooks.values())):
+        listed = listed.join(resets.earlier, "course_id", "left_anti")
+        renamed = resets.is_earlier(renamed, enrolled, settings.zone)
+        renamed = renamed.withColumn("own", F.when(~F.col("earlier"), F.col("own"))).drop("earlier")
+    courses = materialize(listed.unionByName(offered))
+    registered = single(ENROLLMENTS, [renamed.withColumn("course_id", F.coalesce("own", "course_id"))])
     terms = materialize(official[TERMS].unionByName(from_lms(TERMS).join(official[TERMS], "term_id", "left_anti")))
     grades = grade_versions(official[GRADES], terms, settings.grades, settings.zone)
     tables = {

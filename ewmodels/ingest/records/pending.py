@@ -13,7 +13,14 @@ from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENT
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.records.audit import with_groups_only
-from ewmodels.ingest.records.blend import Gradebooks, blended, lms_rows, with_known_ids, with_leavers
+from ewmodels.ingest.records.blend import (
+    Gradebooks,
+    blended,
+    in_registrars_offerings,
+    lms_rows,
+    with_known_ids,
+    with_leavers,
+)
 from ewmodels.ingest.records.latest import ranked_versions, winners
 from ewmodels.ingest.records.placeholders import IMPOSSIBLE_SCORE, Context
 from ewmodels.ingest.records.registrar import Registrar, reconcile
@@ -191,6 +198,7 @@ class PendingTables:
             stored = intake.stored if intake.ledger.known(lms.name) else None
             book = with_leavers(book, stored) if lms.roster_log and stored else book
             book = with_known_ids(book, stored) if stored else book
+            book = in_registrars_offerings(book, self.reused) if self.reused else book
             # An erased user stays out under any id that the LMS gives them later.
             remaining = replace(book, enrollments=intake.without_erased(book.enrollments))
             self.gradebooks[lms.name] = (

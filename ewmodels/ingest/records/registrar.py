@@ -13,12 +13,14 @@ from ewmodels.academic.offerings import in_term
 from ewmodels.academic.placement import placed
 from ewmodels.academic.resets import Resets
 from ewmodels.academic.spells import with_withdrawal_grades
+from ewmodels.academic.tables import ASSIGNMENTS
 from ewmodels.academic.work import set_work, with_undone_share
 from ewmodels.ingest.sources.lms import Gradebook
 from ewmodels.ingest.tables import LMS_IDENTITIES
 from ewmodels.runtime.frames import materialize, stack
 from ewmodels.settings.sources import LmsSettings, for_spark
 from ewmodels.warehouse.declaration import Table
+from ewmodels.warehouse.store import conform
 
 
 @dataclass(frozen=True)
@@ -61,8 +63,8 @@ def reconcile(
     resets, earlier_identities = None, []
     if stored:
         known = stored(LMS_IDENTITIES).where(F.col("lms_user").startswith(f"{settings.name}:"))
-        links = known.select("lms_course", "course_id").distinct()
-        if resets := Resets.find(courses.where("left_out is null"), links, stored, zone):
+        links = known.groupBy("lms_course", "course_id").agg(F.max("until").alias("until"))
+        if resets := Resets.find(courses, links, stored, zone):
             courses, earlier_identities = resets.renamed(courses), [resets.identities(known)]
     kept = courses.where("left_out is null")
 
@@ -95,7 +97,9 @@ def reconcile(
         latest = submissions.groupBy("student_id", "assignment_id").agg(
             *(F.max_by(name, "delivered").alias(name) for name in ("submitted_at", "score", "due_at", "status"))
         )
-        enrolled = with_undone_share(materialize(enrolled), set_work(assignments, kept, zone), latest, zone)
+        enrolled = with_undone_share(
+            materialize(enrolled), set_work(conform(assignments, ASSIGNMENTS), kept, zone), latest, zone
+        )
     identities = _identities(members, book.staff).join(
         F.broadcast(kept.select("lms_course", "since")), "lms_course", "left"
     )
