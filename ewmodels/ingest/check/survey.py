@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pyspark.sql import DataFrame, SparkSession
 
-from ewmodels.academic.tables import EVENTS, GRADES, TERMS
+from ewmodels.academic.tables import EVENTS, GRADES
 from ewmodels.ingest.check.findings import Findings
 from ewmodels.ingest.check.grades import show_grades
 from ewmodels.ingest.check.matches import show_matches, show_unmatched
