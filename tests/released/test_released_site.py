@@ -65,6 +65,9 @@ def carried_on(spark, tmp_path_factory):
     """The site after one more night, whose exports still hold the erased student, and after maintenance."""
     site = ReleasedSite(tmp_path_factory.mktemp("released"))
     shutil.copytree(site.folder / "next_day", site.folder / "site", dirs_exist_ok=True)
+    # The first release took the first days of this holiday for ordinary ones, and its scores are compared.
+    settings = site.folder / "site/ew.toml"
+    settings.write_text(settings.read_text() + "\n[ingest]\ncovered_days = [2025-11-19, 2025-11-20]\n")
     site.ew("run", "--as-of", NEXT_NIGHT)
     site.ew("forecast", "--term", "2026SP", "--as-of", NEXT_NIGHT)
     site.ew("maintain")
