@@ -25,7 +25,8 @@ from ewmodels.risk.crnode.model import RiskModel
 from ewmodels.risk.data import RiskData
 from ewmodels.risk.features.assembly import explained_rows
 from ewmodels.risk.rows import RiskRows
-from ewmodels.risk.udf import StoredModel, scored
+from ewmodels.risk.stored_model import StoredModel
+from ewmodels.risk.udf import scored
 from ewmodels.runs.run import open_run
 from ewmodels.runtime import session
 from ewmodels.settings.site import load
@@ -51,7 +52,7 @@ def product(site: Path, as_of: date) -> None:
         with timed("score"):
             data = RiskData(run)
             rows = explained_rows(data.features(data.sized(nightly_cuts(data.calendar, [as_of]))))
-            discard(scored(rows, StoredModel(version, config, weights)))
+            discard(scored(rows, StoredModel(version, config, weights), {}))
         arrays = ("inputs", "sequence", "typical", "typical_sequence")
         examples = rows.select("student_id", "course_id", "course", *arrays).toArrow()
     session.stop()

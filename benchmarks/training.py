@@ -7,10 +7,11 @@ import torch
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.measure import SECONDS, timed
-from ewmodels.risk.crnode.model import RiskModel
+from ewmodels.risk.crnode.batches import Examples
+from ewmodels.risk.crnode.model import RiskModel, new_network
 from ewmodels.risk.crnode.network import CRNode
 from ewmodels.risk.crnode.scaling import Scaling
-from ewmodels.risk.crnode.training import VALIDATION_SHARE, Examples, held_out, paper_recipe, train
+from ewmodels.risk.crnode.training import VALIDATION_SHARE, Design, held_out, paper_recipe, train
 from ewmodels.risk.rows import RiskRows
 from ewmodels.simulator import PAPER, PASS_MARK, simulate
 
@@ -28,12 +29,12 @@ def compare_training(examples: pa.Table) -> None:
     torch.optim.AdamW(CRNode(1).parameters())
 
     with timed("train"):
-        own = train(rows, failed, students, "extended", 0)
+        own = train(rows, failed, students, Design(), 0)
     torch.set_num_threads(2)
     torch.manual_seed(0)
     with timed("paper's loop"):
         scaling = Scaling.fit(rows[~validating], "extended")
-        network = CRNode(len(scaling.names))
+        network = new_network(scaling)
         paper_recipe(network, *(Examples.of(rows[p], failed[p], scaling) for p in (~validating, validating)), print)
     for name, model in (("auc", own), ("paper auc", RiskModel(scaling, [network.eval()]))):
         SECONDS[name] = roc_auc_score(failed[validating], model.risk(rows[validating]))

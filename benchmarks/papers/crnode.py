@@ -24,7 +24,8 @@ from ewmodels.risk.crnode.sequence import FEWEST_IN_PAPER, windows
 from ewmodels.risk.data import RiskData
 from ewmodels.risk.examples import LabelledExamples
 from ewmodels.risk.features.cuts import cuts_on_day
-from ewmodels.risk.past_terms import PAPER_DAY, collect
+from ewmodels.risk.inputs import PAPER_DAY
+from ewmodels.risk.past_terms import collect
 from ewmodels.runs.run import open_run
 from ewmodels.runtime import session
 from ewmodels.settings.site import load

@@ -26,7 +26,7 @@ BASELINE_INPUTS, COMPLETION_INPUTS = PAPER_INPUTS[:8], PAPER_INPUTS[8:]
 
 def crnode(train: LabelledExamples, test: LabelledExamples, names: tuple[str, ...] = PAPER_INPUTS) -> pd.DataFrame:
     """The paper's figures are those of the classifier head."""
-    return _forecast(sigmoid(fit_crnode(train, SETTINGS, names).logits(test.rows)[0]))
+    return _forecast(sigmoid(fit_crnode(train, SETTINGS, names=names).logits(test.rows)[0]))
 
 
 def baselines(failure_share: float) -> dict[str, Contender]:

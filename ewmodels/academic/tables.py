@@ -185,7 +185,23 @@ CROSSWALK = Table(
     key=("section_id",),
 )
 
+SIGNALS = Table(
+    "signals",
+    "One row a value that one of the site's own numbers has had, such as attendance. See `risk.signals`.",
+    (
+        STUDENT_ID,
+        Column("course_id", "string", "The offering. Empty means all of the student's courses."),
+        Column("name", "string", "What is measured.", required=True),
+        Column("value", "double", "The number. Empty means that it is unknown from then on."),
+        Column("known_at", "timestamp", "When it became known. Empty means at its first ingest."),
+        Column("first_ingested_at", "timestamp", "When a value with no `known_at` was first loaded.", derived=True),
+        SOURCE_FILE,
+        DELIVERED,
+    ),
+    key=("student_id", "course_id", "name", "known_at", "first_ingested_at"),
+)
+
 INPUT_TABLES = {
     table.name: table
-    for table in (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES, STUDENTS, CROSSWALK, EVENTS)
+    for table in (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES, STUDENTS, CROSSWALK, SIGNALS, EVENTS)
 }

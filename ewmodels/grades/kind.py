@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class GradeForecasts(ModelKind):
-    name, fallback, learns_from = "grades", "the baseline", "grades"
+    name, learns_from = "grades", "grades"
+
+    def fallback(self, run: Run) -> str:
+        return "the baseline"
 
     def candidate(self, run: Run, as_of: date, terms: Sequence[str] | None) -> Candidate:
         from ewmodels.grades.train import GradeCandidate

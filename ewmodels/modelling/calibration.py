@@ -11,13 +11,19 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
     return 1 / (1 + np.exp(-logits.clip(-40, 40)))
 
 
-def platt(logits: np.ndarray, failed: np.ndarray, students: int) -> tuple[float, float]:
-    """Fit the slope and intercept of Platt scaling.
+def logit(chances: np.ndarray) -> np.ndarray:
+    return np.log(chances / (1 - chances))
+
+
+def platt(
+    logits: np.ndarray, failed: np.ndarray, students: int, intercept: float = 0, deviation: float = PRIOR_DEVIATION
+) -> tuple[float, float]:
+    """Fit the slope and intercept of Platt scaling, which are expected within `deviation` of 1 and `intercept`.
 
     A student's weekly rows share one outcome, so together they weigh as one.
     """
     design = np.stack([logits, np.ones_like(logits)], 1).astype(np.float64)
-    weight, precision, prior = students / len(logits), PRIOR_DEVIATION**-2, np.array([1.0, 0.0])
+    weight, precision, prior = students / len(logits), deviation**-2, np.array([1.0, intercept])
     fitted = prior.copy()
     for _ in range(25):
         risk = sigmoid(design @ fitted)

@@ -14,6 +14,8 @@ class Gate:
     noise: float
     """How far two fits to the same data differ. A candidate this close to the live model is no worse."""
     lower_is_better: bool = False
+    proven: bool | None = None
+    """Whether intervals show the candidate to be better than the fallback. With None, any lead will do."""
 
     @property
     def decidable(self) -> bool:
@@ -22,7 +24,7 @@ class Gate:
 
     @property
     def beats_fallback(self) -> bool:
-        return self._lead_over(self.fallback) > 0
+        return self._lead_over(self.fallback) > 0 if self.proven is None else self.decidable and self.proven
 
     @property
     def passed(self) -> bool:

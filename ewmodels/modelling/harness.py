@@ -1,7 +1,7 @@
 """Measures contenders' forecasts for the same test rows, with intervals, and compares them in pairs."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -108,15 +108,10 @@ class Backtest:
             ]
         return pd.DataFrame(rows, columns=METRIC_COLUMNS)
 
-    def _take(self, rows: np.ndarray) -> Self:
-        forecasts = {name: forecast.iloc[rows] for name, forecast in self.forecasts.items()}
-        return replace(self, truth=self.truth.iloc[rows], forecasts=forecasts)
-
-    def _resampled(self, draws: int) -> dict[str, pd.DataFrame]:
-        """Return each contender's metrics by weighting: first the rows as they are, then each draw of students."""
+    def weightings(self, draws: int) -> Iterator[np.ndarray]:
+        """Yield the rows' weights in batches: first the rows as they are, then each draw of students."""
         student, students = pd.factorize(self.truth["student"], sort=True)
         random, at_once = np.random.default_rng(0), max(_WEIGHTS_AT_ONCE // len(student), 1)
-        parts: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in self.forecasts}
         for first in range(0, draws + 1, at_once):
             count = min(at_once, draws + 1 - first)
             drawn = (
@@ -125,7 +120,16 @@ class Backtest:
             times = np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(float)
             if first == 0:
                 times[0] = 1
-            weights = times.take(student, axis=1)
+            yield times.take(student, axis=1)
+
+    def _take(self, rows: np.ndarray) -> Self:
+        forecasts = {name: forecast.iloc[rows] for name, forecast in self.forecasts.items()}
+        return replace(self, truth=self.truth.iloc[rows], forecasts=forecasts)
+
+    def _resampled(self, draws: int) -> dict[str, pd.DataFrame]:
+        """Return each contender's metrics for each of `weightings`."""
+        parts: dict[str, list[dict[str, np.ndarray]]] = {name: [] for name in self.forecasts}
+        for weights in self.weightings(draws):
             for name, forecast in self.forecasts.items():
                 parts[name].append(measure(self.truth, forecast, weights, self.capacity))
         return {

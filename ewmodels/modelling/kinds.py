@@ -25,10 +25,12 @@ class ModelKind(ABC):
     """
 
     name: str
-    fallback: str
-    """What scores while no model is live, such as "the rule"."""
     learns_from: str
     """The input table whose terms bring new outcomes, which decides when a scheduled training is due."""
+
+    @abstractmethod
+    def fallback(self, run: Run) -> str:
+        """Name what scores while no model is live, such as "the rule"."""
 
     @abstractmethod
     def candidate(self, run: Run, as_of: date, terms: Sequence[str] | None) -> Candidate:

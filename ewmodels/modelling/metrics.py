@@ -42,7 +42,7 @@ def measure(truth: pd.DataFrame, forecast: pd.DataFrame, weights: np.ndarray, ca
     with np.errstate(divide="ignore", invalid="ignore"):
         if "predicted" in forecast:
             found |= _grade_errors(truth["value"].to_numpy(float), forecast, weights)
-        found |= _ranking(failed, risk_order(forecast), weights, capacity)
+        found |= ranking(failed, risk_order(forecast), weights, capacity)
         found |= _flags(failed, forecast["flagged"].to_numpy(bool), weights)
         if "probability" in forecast:
             found |= _calibration(failed, forecast["probability"].to_numpy(float), weights)
@@ -69,7 +69,7 @@ def _grade_errors(value: np.ndarray, forecast: pd.DataFrame, weights: np.ndarray
     return found
 
 
-def _ranking(failed: np.ndarray, score: np.ndarray, weights: np.ndarray, capacity: float) -> dict[str, np.ndarray]:
+def ranking(failed: np.ndarray, score: np.ndarray, weights: np.ndarray, capacity: float) -> dict[str, np.ndarray]:
     order = np.argsort(-score, kind="stable")
     last_of_ties = np.flatnonzero(np.diff(score[order], append=-np.inf))
     ordered = weights.take(order, axis=1)

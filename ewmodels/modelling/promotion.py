@@ -24,7 +24,7 @@ def roll_back(run: Run, kind: ModelKind) -> None:
         raise UserError(f"No {kind.name} model is live, so there is nothing to roll back.")
     registry.set_live(run.warehouse, live.model_version, False, "Rolled back by hand.")
     before = registry.live([version for version in versions if version is not live])
-    now = before.model_version if before else kind.fallback
+    now = before.model_version if before else kind.fallback(run)
     run.report(f"Rolled back {live.model_version}. Now live: {now}.")
 
 

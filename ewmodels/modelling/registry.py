@@ -13,7 +13,8 @@ from ewmodels.errors import UserError
 from ewmodels.modelling.tables import MODEL_FILES, MODELS
 from ewmodels.warehouse.store import Warehouse
 
-MODEL_FORMAT = 1
+MODEL_FORMAT = 2
+"""Format 2 adds fields to a risk model's scaling. Their defaults describe a model of format 1."""
 
 
 @dataclass(frozen=True)
@@ -68,13 +69,13 @@ def save(
     One trained `as_of` a past day is promoted behind those that learned from later days, which keep their nights.
     """
     now, text = datetime.now(UTC), json.dumps(config, allow_nan=False)
-    checksum = _checksum(text, weights)
+    digest = checksum(text, weights)
     others = versions(warehouse, kind)
     number = 1 + max((int(other.model_version.split("-")[1]) for other in others), default=0)
-    name = f"{kind}-{number}-{checksum[:6]}"
+    name = f"{kind}-{number}-{digest[:6]}"
     later = [other.promoted_at for other in others if other.promoted_at and other.outcomes_through >= as_of]
     promoted_at = (min(later) - timedelta(microseconds=1) if later else now) if promote else None
-    content = {"model_version": name, "format": MODEL_FORMAT, "config": text, "weights": weights, "checksum": checksum}
+    content = {"model_version": name, "format": MODEL_FORMAT, "config": text, "weights": weights, "checksum": digest}
     # The content commits first: a version that is listed can always be loaded.
     warehouse.append(MODEL_FILES, warehouse.rows(MODEL_FILES, [content]))
     version = ModelVersion(name, kind, outcomes_through, list(terms), now, promoted_at, note, run_id)
@@ -87,7 +88,7 @@ def load(warehouse: Warehouse, name: str) -> tuple[dict[str, Any], bytes]:
     row = warehouse.read(MODEL_FILES).where(F.col("model_version") == name).first()
     if row and row.format > MODEL_FORMAT:
         raise UserError(f"Model {name} has format {row.format}; this release reads {MODEL_FORMAT}. Upgrade ewmodels.")
-    if not row or _checksum(row.config, row.weights) != row.checksum:
+    if not row or checksum(row.config, row.weights) != row.checksum:
         raise UserError(f"Model {name} in `model_files` is damaged. Run `ew models rollback`, or train again.")
     return json.loads(row.config), bytes(row.weights)
 
@@ -100,5 +101,5 @@ def set_live(warehouse: Warehouse, name: str, is_live: bool, note: str) -> None:
     warehouse.overwrite(MODELS, warehouse.rows(MODELS, map(asdict, rows)))
 
 
-def _checksum(config: str, weights: bytes) -> str:
+def checksum(config: str, weights: bytes) -> str:
     return hashlib.sha256(config.encode() + weights).hexdigest()

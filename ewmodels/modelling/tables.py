@@ -5,7 +5,7 @@ from ewmodels.runs.tables import RUN_ID
 from ewmodels.warehouse.declaration import Column, Table
 
 MODEL_KIND = Column("kind", "string", "What the model predicts.", required=True, one_of=KINDS)
-MODEL_VERSION = Column("model_version", "string", "The model; see `models`.")
+MODEL_VERSION = Column("model_version", "string", "The model; see `models`. One that begins with `starter` is shipped.")
 
 MODELS = Table(
     "models",

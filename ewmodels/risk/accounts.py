@@ -92,7 +92,7 @@ class Accounts:
         if not doubts:
             return scores
         sound = F.col("doubt").isNull()
-        withheld = {name: F.when(sound, F.col(name)) for name in OUTPUTS}
+        withheld = {name: F.when(sound, F.col(name)) for name in (*OUTPUTS, "calibrated")}
         withheld |= {"method": F.coalesce("doubt", "method"), "knows_clicks": F.col("knows_clicks") | ~sound}
         doubt = stack(doubts).groupBy(*_KEY).agg(F.max("doubt").alias("doubt"))
         return scores.join(F.broadcast(doubt), _KEY, "left").withColumns(withheld).drop("doubt")

@@ -15,8 +15,8 @@ from ewmodels.modelling.harness import Backtest
 from ewmodels.progress import step
 from ewmodels.risk import past_terms
 from ewmodels.risk.card import risk_card, summary_lines
-from ewmodels.risk.contenders import RiskContenders
-from ewmodels.risk.crnode.model import scorable
+from ewmodels.risk.contenders import RiskContenders, usable_starter
+from ewmodels.risk.crnode.model import RiskModel, scorable
 from ewmodels.risk.data import RiskData
 from ewmodels.risk.examples import LabelledExamples
 from ewmodels.risk.features.cuts import weekly_cuts
@@ -35,11 +35,13 @@ class Split:
     test: LabelledExamples
     terms: list[str]
     overlapping: list[str]
+    starter: RiskModel | None
 
 
 def evaluate(run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluation:
     settings = run.settings.risk
-    split, contenders = forward_split(run, test_term, terms), RiskContenders(settings)
+    split = forward_split(run, test_term, terms)
+    contenders = RiskContenders(settings, split.starter)
     with step("fitting CR-NODE and its baselines"):
         tested = Backtest.run(
             contenders.all(), split.train, split.test, split.test.about, settings.capacity or USUAL_CAPACITY
@@ -70,7 +72,8 @@ def forward_split(run: Run, test_term: str, named: Sequence[str] | None) -> Spli
     test = test.where(scorable(test.rows, settings.inputs))
     if not test.enough_to_learn_from:
         raise UserError(f"{test_term} has too few passes and failures to test on. Name a larger term.")
-    return Split(train, test, terms, [term for term in terms if earlier.loc[term, "known_on"] >= start])
+    overlapping = [term for term in terms if earlier.loc[term, "known_on"] >= start]
+    return Split(train, test, terms, overlapping, usable_starter(data.calendar, terms))
 
 
 def _few_enough(cuts: DataFrame) -> DataFrame:

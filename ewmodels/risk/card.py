@@ -51,7 +51,8 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
     )
     baselines = Section(
         f"Beside the baselines on day {results.day}",
-        "The tree and the regression have the same inputs, rows and calibration. The rule has no training.",
+        "The tree and the regression have the same inputs, rows and calibration, with the sequence summarised. The "
+        "rule and the starter learn nothing from this site, though the starter's level comes from its past grades.",
         [card_tables.by_contender(overall, _MAIN), card_tables.comparisons(results.compared)],
         card_tables.standard_plots(results.on_day),
     )
@@ -86,6 +87,7 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
             ),
         ],
     )
+    signals = f" and the signals {', '.join(settings.signals)}" * bool(settings.signals and settings.inputs != "paper")
     return Card(
         f"Course risk for {results.term_id}",
         _verdict(results),
@@ -94,7 +96,7 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
         {
             "Trained on": ", ".join(results.learned_from),
             "Outcome": "failing the course, or withdrawing after the day of the score",
-            "Inputs": f"the {settings.inputs} set; no demographics",
+            "Inputs": f"the {settings.inputs} set{signals}; no demographics",
             "Marking delay": f"{settings.marking_delay_days} days, for scores with no posting date",
         },
         _warnings(results),

@@ -1,12 +1,14 @@
 """Wraps CR-NODE and its baselines, so that each gives a forecast in the form that the backtest harness measures."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
+from pyspark.sql import DataFrame
 
 from ewmodels.modelling import calibration
 from ewmodels.progress import log
@@ -16,15 +18,41 @@ from ewmodels.risk.crnode.model import RiskModel
 from ewmodels.risk.crnode.scaling import Scaling
 from ewmodels.risk.examples import LabelledExamples
 from ewmodels.risk.rows import RiskRows
+from ewmodels.risk.starter import shipped
+from ewmodels.risk.starter.level import Level, offsets
 from ewmodels.settings.risk import RiskSettings
 
-CR_NODE = "CR-NODE"
+CR_NODE, STARTER = "CR-NODE", "Starter"
 type Contender = Callable[[LabelledExamples, LabelledExamples], pd.DataFrame]
 
 
-def fit_crnode(examples: LabelledExamples, settings: RiskSettings, names: tuple[str, ...] | None = None) -> RiskModel:
+def usable_starter(calendar: DataFrame, terms: Collection[str]) -> RiskModel | None:
+    """Return the starter, unless it has learned a term of this site that is not among these."""
+    stored = shipped.starter()
+    return RiskModel.load(stored.config or {}, stored.weights) if shipped.may_join(calendar, terms) else None
+
+
+def fit_crnode(
+    examples: LabelledExamples,
+    settings: RiskSettings,
+    starter: RiskModel | None = None,
+    names: tuple[str, ...] | None = None,
+) -> RiskModel:
+    """Fit CR-NODE, from the starter's weights if the settings allow. The paper's inputs are fitted as published."""
+    start = starter if settings.starter and settings.inputs != "paper" else None
     failed, students = examples.column("failed"), examples.column("student")
-    return training.train(examples.rows, failed, students, settings.inputs, settings.seed, _indented, names)
+    design = training.Design(settings.inputs, start, names)
+    return training.train(examples.rows, failed, students, design, settings.seed, _indented)
+
+
+def forecast_by_starter(starter: RiskModel, test: LabelledExamples, past: LabelledExamples) -> pd.DataFrame:
+    """Forecast with each night's level. Where no earlier grades gave one, the fail rate of `past` stands in."""
+    logits, risk, high = starter.logits(test.rows)[1], np.empty(len(test.rows)), np.empty(len(test.rows))
+    rates = np.nan_to_num(test.rows.column("expected_fail_rate"), nan=past.about["failed"].mean())
+    for rows in test.about.groupby("as_of").indices.values():
+        level = Level.fit(logits[rows], rates[rows])
+        risk[rows], high[rows] = calibration.sigmoid(logits[rows] + offsets(rates[rows], level.shift)), level.high
+    return _forecast(risk, high)
 
 
 def forecast_by_model(model: RiskModel, test: LabelledExamples) -> pd.DataFrame:
@@ -38,6 +66,7 @@ def forecast_by_rule(test: LabelledExamples) -> pd.DataFrame:
 @dataclass
 class RiskContenders:
     settings: RiskSettings
+    starter: RiskModel | None
     model: RiskModel | None = None
     """CR-NODE, once it has been fitted."""
 
@@ -49,15 +78,17 @@ class RiskContenders:
             learning_rate=0.04, max_iter=200, max_leaf_nodes=15, min_samples_leaf=50, max_features=0.3,
             early_stopping=False, random_state=self.settings.seed,
         )  # fmt: skip
+        starter = self.starter
         return {
             CR_NODE: self._crnode,
+            **({STARTER: lambda train, test: forecast_by_starter(starter, test, train)} if starter else {}),
             "Boosted tree": partial(self._baseline, tree),
             "Logistic regression": partial(self._baseline, LogisticRegression(C=0.1, max_iter=500)),
             "Plain rule": lambda _, test: forecast_by_rule(test),
         }
 
     def _crnode(self, train: LabelledExamples, test: LabelledExamples) -> pd.DataFrame:
-        self.model = fit_crnode(train, self.settings)
+        self.model = fit_crnode(train, self.settings, self.starter)
         return forecast_by_model(self.model, test)
 
     def _baseline(self, estimator: Any, train: LabelledExamples, test: LabelledExamples) -> pd.DataFrame:
@@ -77,13 +108,16 @@ class RiskContenders:
 
 
 def _flat(rows: RiskRows, scaling: Scaling) -> np.ndarray:
-    """Return the static inputs, and the mean over the sequence of each of its six values."""
+    """Return the static inputs, and the sequence's mean. An ordered sequence adds its last step."""
     values, mask = scaling.sequence(rows)
-    means = (mask[:, None, :] @ values)[:, 0] / mask.sum(1, keepdim=True).clamp(min=1)
-    return np.hstack([scaling.static(rows).numpy(), means.numpy()])
+    if scaling.ordered:
+        summary = torch.cat([values.mean(1), values[:, -1]], 1) * mask
+    else:
+        summary = (mask[:, None, :] @ values)[:, 0] / mask.sum(1, keepdim=True).clamp(min=1)
+    return np.hstack([scaling.static(rows).numpy(), summary.numpy()])
 
 
-def _forecast(risk: np.ndarray, threshold: float) -> pd.DataFrame:
+def _forecast(risk: np.ndarray, threshold: float | np.ndarray) -> pd.DataFrame:
     return pd.DataFrame({"probability": risk.astype(float), "flagged": risk >= threshold})
 
 

@@ -19,6 +19,7 @@ from ewmodels.ingest.tables import ACTIVITY_WINDOWS
 from ewmodels.quality.validate import with_key_copies
 from ewmodels.risk.features.assembly import Facts, Features, features
 from ewmodels.risk.features.cuts import class_sizes
+from ewmodels.risk.signal_checks import refuse_audit_columns, warn_of_unknown_signals
 from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import ensure_partitions, materialize
 
@@ -32,6 +33,8 @@ Hash joins and gathered sequences cannot spill to disk, so partitions must multi
 class RiskData(AcademicRecords):
     def __init__(self, run: Run) -> None:
         super().__init__(run)
+        if run.settings.risk.signals:
+            refuse_audit_columns(run)
         self.calendar = materialize(self.calendar)
         if self.has_grades:
             # Grades on another scale would be misread as passes or failures, even on a night with nobody to score.
@@ -74,8 +77,11 @@ class RiskData(AcademicRecords):
             results=self._results,
             clocks=course_clocks(logs, self.calendar, self.stays, start, last),
             zone=self.run.settings.zone,
-            marking_delay_days=settings.risk.marking_delay_days,
+            settings=settings.risk,
+            signals=self.run.warehouse.read(inputs.SIGNALS) if settings.risk.signals else None,
         )
         found = features(facts, cuts, materialize)
         self.run.check(with_key_copies(found.static, ["enrollment", "as_of"]), "features")
+        if found.signals:
+            warn_of_unknown_signals(self.run, found)
         return found

@@ -10,7 +10,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.modelling.stored_metrics import store_metrics
 from ewmodels.risk.rows import RiskRows
-from ewmodels.risk.udf import StoredModel
+from ewmodels.risk.stored_model import WITHOUT_LEVEL, StoredModel
 from ewmodels.runs.run import Run
 
 INPUTS = ("missing_share", "lead_days", "current_score", "views_14d", "days_silent", "active_days_14d", "earlier_grade")
@@ -31,6 +31,7 @@ def reference(rows: RiskRows, risks: np.ndarray) -> dict[str, dict[str, list[flo
 def record_drift(run: Run, scores: DataFrame, models: Mapping[str | None, StoredModel]) -> None:
     week = F.rint(F.col("day_of_course") / 7).cast("int").alias("week")
     totals = [F.struct(F.avg(name), F.count(name)).alias(name) for name in WATCHED]
+    scores = scores.withColumn("risk", F.expr(f"if({WITHOUT_LEVEL}, null, risk)"))
     nights: dict[Any, list[Any]] = {}
     for group in scores.groupBy("as_of", "model_version", week).agg(*totals).collect():
         nights.setdefault((group.as_of, group.model_version), []).append(group)

@@ -1,8 +1,10 @@
 """Names every static input of course risk once. `risk.features` computes them under these names."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
-FACTORS = ("missing_work", "lateness", "scores", "activity", "regularity", "contact", "history")
+from ewmodels.settings.factors import FACTORS as FACTORS
+
 SEQUENCE_FACTOR = "activity"
 
 
@@ -71,15 +73,39 @@ INPUTS = (
     Input("class_work_due", None, "Assignments due so far for the typical classmate."),
     Input("class_left", None, "Share of the class that has left since the course began, 0-1."),
     Input("course_fail_rate", None, "Share that failed or left this course in finished terms, 0-1."),
+    Input("expected_fail_rate", None, "Share of tonight's class that past grades suggest will fail or leave, 0-1."),
 )
 
-PERSONAL = tuple(item for item in INPUTS if item.factor)
 RANKED = tuple(item.name for item in INPUTS if item.ranked)
 
-VECTOR = (*(item.name for item in INPUTS), *(f"rank_{name}" for name in RANKED))
-"""The order of the values that Spark hands to a model."""
+# `gap_NAME` is the student's distance from the class's mean. It means the same in any LMS, course and length of term.
+RATIO_GAPS = {"total_activity_time": 300} | dict.fromkeys(
+    (
+        *("num_submissions", "num_missing", "num_late", "lead_days"),
+        *("views", "views_before_start", "views_7d", "views_14d", "views_28d", "days_silent"),
+        *("active_days_7d", "active_days_14d", "active_days_28d"),
+        *("earlier_attempts", "courses_passed", "courses_not_passed"),
+    ),
+    1,
+)
+"""The inputs whose gap is taken between logarithms of one plus the value, with the unit in which they are counted."""
+PLAIN_GAPS = {"weight_missed": 0.3, "engagement_variability": 0.4, "active_share": 0.3} | dict.fromkeys(
+    ("current_score", "avg_submission_score", "lowest_score", "latest_score", "earlier_grade"), 20
+)
+"""The inputs whose gap is a plain difference, with the difference that counts as 1."""
+GAPS = tuple(f"gap_{name}" for name in (*RATIO_GAPS, *PLAIN_GAPS))
 
-BY_NAME = {item.name: item for item in INPUTS} | {f"rank_{item.name}": item for item in INPUTS if item.ranked}
+VECTOR = (*(item.name for item in INPUTS), *(f"rank_{name}" for name in RANKED), *GAPS)
+"""The order of the values that Spark hands to a model. A site's signals follow, as `signal_inputs` names them."""
+
+_PLAIN = {item.name: item for item in INPUTS}
+BY_NAME = {name: _PLAIN[name.removeprefix("rank_").removeprefix("gap_")] for name in VECTOR}
+
+
+def signal_inputs(signals: Iterable[object]) -> list[str]:
+    """Return the names of the two inputs that each signal gives: its value, and its rank in the class."""
+    return [f"{prefix}signal_{signal}" for signal in signals for prefix in ("", "rank_")]
+
 
 PAPER_INPUTS = (
     "total_activity_time",
@@ -94,7 +120,9 @@ PAPER_INPUTS = (
     "early_warning_score",
     "engagement_variability",
 )
-INPUT_SETS = {"paper": PAPER_INPUTS, "extended": VECTOR}
+PAPER_DAY = 70
+"""The one day of a course for which the paper's inputs are trained."""
+INPUT_SETS = {"paper": PAPER_INPUTS, "extended": tuple(name for name in VECTOR if name != "expected_fail_rate")}
 
 # A sequence is a sorted array of integers, each holding these fields as (lowest bit, bits). Arrow moves such arrays
 # many times faster than arrays of structs. Entries of the same window add up.

@@ -14,7 +14,10 @@ if TYPE_CHECKING:
 
 
 class CourseRisk(ModelKind):
-    name, fallback, learns_from = "risk", "the rule", "courses"
+    name, learns_from = "risk", "courses"
+
+    def fallback(self, run: Run) -> str:
+        return "the starter" if run.settings.risk.starter else "the rule"
 
     def candidate(self, run: Run, as_of: date, terms: Sequence[str] | None) -> Candidate:
         from ewmodels.risk.train import RiskCandidate

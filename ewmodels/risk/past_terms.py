@@ -16,10 +16,10 @@ from ewmodels.risk.examples import FEWEST_TO_LEARN_FROM, LabelledExamples
 from ewmodels.risk.features.assembly import model_rows
 from ewmodels.risk.features.classmates import CLASS, typical_classmates
 from ewmodels.risk.features.cuts import cuts_on_day, sample_cuts, weekly_cuts
+from ewmodels.risk.inputs import PAPER_DAY
 from ewmodels.risk.rows import RiskRows
 from ewmodels.settings.risk import RiskSettings
 
-PAPER_DAY = 70
 FEWEST_JUDGED = 30
 
 
@@ -47,7 +47,7 @@ def choose_terms(finished: pd.DataFrame, named: Sequence[str] | None, as_of: dat
     if chosen.empty:
         raise UserError(
             f"No course had finished and been graded by {as_of}, so there is nothing to learn from. Load a past term "
-            "with `outcome`, `final_score` or transcript grades; until then the rule scores."
+            "with `outcome`, `final_score` or transcript grades."
         )
     low, high = settings.plausible_fail_rate
     for term in chosen.itertuples():
@@ -73,7 +73,7 @@ def training_examples(
     if not found.enough_to_learn_from:
         raise UserError(
             f"{', '.join(terms)} is too little to learn from: it takes {FEWEST_TO_LEARN_FROM} enrolments that "
-            f"passed and {FEWEST_TO_LEARN_FROM} that did not. Load more finished terms; until then the rule scores."
+            f"passed and {FEWEST_TO_LEARN_FROM} that did not. Load more finished terms."
         )
     return found
 
@@ -102,17 +102,16 @@ def collect(data: RiskData, cuts: DataFrame, labels: DataFrame) -> LabelledExamp
             )
             .toArrow()
         )
-        classes = typical_classmates(found.static).toArrow().to_pandas()
+        classes = typical_classmates(found.static, found.vector).toArrow().to_pandas()
     about = table.drop_columns(["inputs", "sequence"]).to_pandas()
-    rows = RiskRows.of(table["inputs"], table["sequence"])
+    rows = RiskRows.of(table["inputs"], table["sequence"], found.signals)
     about["day"] = rows.column("day_of_course").astype(int)
     about["classmate"] = _position(classes, CLASS, about[list(CLASS)])
     # A typical classmate with no label was not collected, and has an empty sequence here.
     own = _position(about, ("enrollment", "as_of"), classes[["typical_enrollment", "as_of"]])
     sequences = table["sequence"].take(own.clip(0)).to_pylist()
-    typical = RiskRows.of(
-        classes["typical"], [sequence if n >= 0 else [] for n, sequence in zip(own, sequences, strict=True)]
-    )
+    sequences = [sequence if n >= 0 else [] for n, sequence in zip(own, sequences, strict=True)]
+    typical = RiskRows.of(classes["typical"], sequences, found.signals)
     # Spark's order is arbitrary, and a seed must give one model.
     order = np.lexsort((about["day"], about["enrollment"]))
     return LabelledExamples(about.iloc[order].reset_index(drop=True), rows[order], typical)

@@ -5,83 +5,130 @@ from collections.abc import Iterable
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.risk.flags import gone_quiet
 from ewmodels.risk.inputs import BY_NAME, FACTORS
+from ewmodels.risk.rule import SILENT_DAYS
+from ewmodels.risk.stored_model import WITHOUT_LEVEL
 from ewmodels.risk.wording import PATTERNS, WORDINGS, Wording
 
 LEAST_CONTRIBUTION = 0.005
+SIGNAL_SHARE = 1 / 3
+"""The share of its factor's contribution from which a signal is the one that the reason names."""
 _NAMES = [wording.name for wording in WORDINGS]
 _FACTOR_OF = [str(BY_NAME[name].factor) for name in _NAMES]
+_SIGNAL = "struct<effect: double, name: string, factor: string, value: float, norm: float>"
+# How well a choice of words explains its factor.
+_PATTERN, _UNKNOWN, _FACT = range(3)
+
+
+def gone_quiet() -> Column:
+    """Return the rule's inactivity flag, which stands in for the clicks that a model never learned from."""
+    quiet = F.col("days_silent") - F.col("norm_days_silent") >= SILENT_DAYS
+    return ~F.col("knows_clicks") & F.coalesce(quiet, F.lit(False))
+
+
+def worse_on_a_fact() -> Column:
+    """Return whether the risk is above the typical classmate's, through a factor that a plain fact can show."""
+    facts = (
+        f"contribution_{factor} >= {LEAST_CONTRIBUTION} and {_points(wording, '1')}"
+        for wording, factor in zip(WORDINGS, _FACTOR_OF, strict=True)
+    )
+    return F.expr(f"coalesce(risk > base_risk and ({' or '.join(facts)}), false)")
 
 
 def with_top_reasons(rows: DataFrame) -> DataFrame:
-    """Add `reason_1` to `reason_3`: what raised the risk most or, for an unflagged student under the base, cut it."""
+    """Add `reason_1` to `reason_3`: what raised the risk most or, for an unflagged student under the base, cut it.
+
+    The factors that a plain fact can show come before the others.
+    """
+
+    def ranked(push: str, choice: str) -> str:
+        return (
+            f"struct(if({push} >= {LEAST_CONTRIBUTION}, {choice}.kind, -1) as rank, {push} as push, {choice} as choice)"
+        )
+
+    silence = _chosen(_FACT, _NAMES.index("days_silent"))
+    reasons = [ranked(f"contribution_{factor} * upward", f"choice_{factor}") for factor in FACTORS]
+    reasons.append(ranked("double(quiet)", "silence"))
     upward = F.when(F.col("at_risk") | (F.col("risk") >= F.col("base_risk")), 1).otherwise(-1)
-    reasons = [
-        F.struct((F.col(f"contribution_{factor}") * upward).alias("push"), _choice(factor).alias("choice"))
-        for factor in FACTORS
-    ]
-    silence = F.struct(gone_quiet().cast("double").alias("push"), F.lit(_NAMES.index("days_silent")).alias("choice"))
-    rows = _with_measures(rows).withColumn("top", F.slice(F.sort_array(F.array(silence, *reasons), asc=False), 1, 3))
-    worded = F.transform("top", lambda reason: F.when(reason["push"] >= LEAST_CONTRIBUTION, _words(reason["choice"])))
-    typical = F.concat(
-        F.lit("much like the typical classmate, whose risk is "), _whole(F.col("base_risk") * 100), F.lit("%")
-    )
+    rows = _with_choices(rows).withColumns({"upward": upward, "quiet": gone_quiet(), "silence": F.expr(silence)})
+    rows = rows.withColumn("top", F.expr(f"slice(sort_array(array({', '.join(reasons)}), false), 1, 3)"))
+    worded = F.transform("top", lambda reason: F.when(reason["rank"] >= 0, _words(reason["choice"])))
+    level = F.concat(F.lit(", whose risk is "), _whole(F.col("base_risk") * 100), F.lit("%"))
+    typical = F.concat(F.lit("much like the typical classmate"), F.when(F.expr(WITHOUT_LEVEL), "").otherwise(level))
     top = F.col("top")
-    return (
-        rows.withColumn("top", worded)
-        .withColumns({"reason_1": F.coalesce(top[0], typical), "reason_2": top[1], "reason_3": top[2]})
-        .drop("top", "values", "norms")
+    return rows.withColumn("top", worded).withColumns(
+        {"reason_1": F.coalesce(top[0], typical), "reason_2": top[1], "reason_3": top[2]}
     )
 
 
 def risk_reasons(course_risk: DataFrame) -> DataFrame:
-    factors = [
-        F.struct(F.lit(f).alias("factor"), F.col(f"contribution_{f}").alias("contribution"), _choice(f).alias("choice"))
-        for f in FACTORS
-    ]
-    kept, measure = ("as_of", "student_id", "course_id", "base_risk", "run_id"), F.col("choice") % len(WORDINGS)
+    factors = (f"struct('{f}' as factor, contribution_{f} as contribution, choice_{f} as choice)" for f in FACTORS)
+    kept, measure = ("as_of", "student_id", "course_id", "base_risk", "run_id"), F.col("choice.measure")
+    signal = F.col("choice.signal")
     return (
-        _with_measures(course_risk.where("risk is not null"))
-        .select(*kept, "values", "norms", F.inline(F.array(*factors)))
+        _with_choices(course_risk.where("risk is not null"))
+        .selectExpr(*kept, "values", "norms", f"inline(array({', '.join(factors)}))")
         .select(
             *kept,
             "factor",
             "contribution",
-            _texts(_NAMES)[measure].alias("measure"),
-            F.col("values")[measure].alias("student_value"),
-            F.col("norms")[measure].alias("course_norm"),
+            F.coalesce(signal["name"], _texts(_NAMES)[measure]).alias("measure"),
+            F.when(signal.isNull(), F.col("values")[measure]).otherwise(signal["value"]).alias("student_value"),
+            F.when(signal.isNull(), F.col("norms")[measure]).otherwise(signal["norm"]).alias("course_norm"),
             _words(F.col("choice")).alias("reason"),
         )
     )
 
 
-def _with_measures(rows: DataFrame) -> DataFrame:
-    return rows.withColumns({"values": F.array(*_NAMES), "norms": F.array(*(f"norm_{name}" for name in _NAMES))})
+def _with_choices(rows: DataFrame) -> DataFrame:
+    """Add `values` and `norms`, which are in the order of `WORDINGS`, and `choice_FACTOR` for each factor."""
+    arrays = {"values": F.array(*_NAMES), "norms": F.array(*(f"norm_{name}" for name in _NAMES))}
+    rows = rows.withColumns(arrays | {"own_signals": F.from_json("signals", f"array<{_SIGNAL}>")})
+    return rows.selectExpr("*", *(f"{_choice(factor)} as choice_{factor}" for factor in FACTORS))
 
 
-def _choice(factor: str) -> Column:
-    """Return the position in `WORDINGS` of the factor's first wording that points the way its contribution does.
+def _choice(factor: str) -> str:
+    """Return SQL for what shows the factor best: a signal that drives it, or else a wording by its position.
 
-    Where none does and the factor matters, the factor's first is chosen with `len(WORDINGS)` added, which marks it as
-    part of a wider pattern: alone, it would read as a reason for the opposite.
+    That wording is the factor's first that points the way its contribution does. Where none does and the factor
+    matters, the first is marked as part of a wider pattern: alone, it would read as a reason for the opposite.
     """
     own = {n: wording for n, wording in enumerate(WORDINGS) if _FACTOR_OF[n] == factor}
-    contribution = F.col(f"contribution_{factor}")
+    way, size = f"signum(contribution_{factor})", f"abs(contribution_{factor})"
+    driving = f"s.factor = '{factor}' and s.effect * {way} >= greatest({LEAST_CONTRIBUTION}, {size} * {SIGNAL_SHARE})"
+    signals = f"filter(own_signals, s -> {driving})"
+    cases = {
+        f"array_size({signals}) > 0": _chosen(
+            _FACT, min(own), f"if({way} > 0, array_max({signals}), array_min({signals}))"
+        ),
+        **{_points(wording, way): _chosen(_FACT, n) for n, wording in own.items()},
+        **{f"isnull({w.name}) != isnull(norm_{w.name})": _chosen(_UNKNOWN, n) for n, w in own.items()},
+        f"{size} >= {LEAST_CONTRIBUTION}": _chosen(_PATTERN, min(own)),
+    }
+    branches = " ".join(f"when {case} then {chosen}" for case, chosen in cases.items())
+    return f"case {branches} else {_chosen(_FACT, min(own))} end"
 
-    def points(wording: Wording) -> Column:
-        excess = (F.col(wording.name) - F.col(f"norm_{wording.name}")) * F.signum(contribution)
-        return excess >= wording.step if wording.riskier == "higher" else excess <= -wording.step
 
-    return F.coalesce(
-        *(F.when(points(wording), n) for n, wording in own.items()),
-        *(F.when(F.isnull(wording.name) != F.isnull(f"norm_{wording.name}"), n) for n, wording in own.items()),
-        F.when(F.abs(contribution) >= LEAST_CONTRIBUTION, min(own) + len(WORDINGS)).otherwise(min(own)),
-    )
+def _chosen(kind: int, measure: int, signal: str = f"cast(null as {_SIGNAL})") -> str:
+    return f"struct({kind} as kind, {measure} as measure, {signal} as signal)"
+
+
+def _points(wording: Wording, way: str) -> str:
+    """Return SQL for whether an input differs from its norm on the side that raises the risk, or with -1 cuts it."""
+    excess = f"({wording.name} - norm_{wording.name}) * {way}"
+    return f"{excess} >= {wording.step}D" if wording.riskier == "higher" else f"{excess} <= -{wording.step}D"
+
+
+def _signal_words(signal: Column) -> Column:
+    def number(value: Column) -> Column:
+        return F.coalesce(F.call_function("format_number", value, F.lit("0.##")), F.lit("not recorded"))
+
+    own, norm = number(signal["value"]), number(signal["norm"])
+    return F.concat(signal["name"], F.lit(" "), own, F.lit(" (typical classmate: "), norm, F.lit(")"))
 
 
 def _words(choice: Column) -> Column:
-    measure = choice % len(WORDINGS)
+    measure = choice["measure"]
     value, norm = F.col("values")[measure], F.col("norms")[measure]
     unit = _texts(wording.unit for wording in WORDINGS)[measure]
     nouns = [("" if wording.unit in ("%", "share", "early", "") else f" {wording.unit}") for wording in WORDINGS]
@@ -91,14 +138,15 @@ def _words(choice: Column) -> Column:
     ]
     ending = _texts(endings)[measure + F.when(F.rint(value) == 1, 0).otherwise(len(WORDINGS))]
     own = F.concat(_texts(before)[measure], _amount(value, unit), ending)
-    return F.concat(
-        _texts([""] * len(WORDINGS) + [f"{PATTERNS[factor]}; " for factor in _FACTOR_OF])[choice],
+    built_in = F.concat(
+        F.when(choice["kind"] == _PATTERN, _texts(f"{PATTERNS[f]}; " for f in _FACTOR_OF)[measure]).otherwise(""),
         F.coalesce(own, _texts(f"{wording.label} unknown" for wording in WORDINGS)[measure]),
         # A median count of zero does mean that most have none. Any other median says less.
         F.when((norm == 0) & (unit != "early"), " (most classmates: ").otherwise(" (typical classmate: "),
         F.coalesce(_amount(norm, unit), F.lit("unknown")),
         F.lit(")"),
     )
+    return F.coalesce(_signal_words(choice["signal"]), built_in)
 
 
 def _amount(value: Column, unit: Column) -> Column:

@@ -1,4 +1,4 @@
-"""Defines the plain rule that scores until a model is live: missed work, silence and low scores, each beside the class.
+"""Defines the plain rule of `risk.starter = false`: missed work, silence and low scores, each beside the class.
 
 Its weights are set by judgement, so its risk orders students but is not a calibrated probability.
 """
@@ -24,6 +24,9 @@ class Rule:
     def coalition_risks(self, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> np.ndarray:
         return _risks(own, typical, classes, COALITIONS)
 
+    def risk_with(self, own: RiskRows, names: list[str], others: RiskRows) -> None:
+        """Return nothing, since the rule uses no signal."""
+
     def scorable(self, rows: RiskRows) -> np.ndarray:
         return np.ones(len(rows), bool)
 
@@ -33,4 +36,4 @@ def _risks(own: RiskRows, typical: RiskRows, classes: np.ndarray, coalitions: np
         weight * np.nan_to_num(own.column(name) - typical.column(name)[classes]).clip(least, most)
         for name, (weight, least, most) in TERMS.items()
     ]
-    return sigmoid(BASE_LOGIT + np.stack(terms, 1) @ membership(list(TERMS)) @ coalitions.T)
+    return sigmoid(BASE_LOGIT + np.stack(terms, 1) @ membership(list(TERMS), own) @ coalitions.T)

@@ -25,9 +25,12 @@ from ewmodels.risk.features.assembly import explained_rows
 from ewmodels.risk.flags import NIGHTS, flagged
 from ewmodels.risk.inputs import FACTORS
 from ewmodels.risk.reasons import with_top_reasons
+from ewmodels.risk.starter import level, shipped
+from ewmodels.risk.starter.nights import nightly_levels
+from ewmodels.risk.stored_model import StoredModel
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.risk.term_review import review_ended_terms
-from ewmodels.risk.udf import METHODS, StoredModel, scored
+from ewmodels.risk.udf import METHODS, scored
 from ewmodels.runs.nights import newest_night
 from ewmodels.runs.run import Run
 from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
@@ -69,20 +72,25 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
         run.report(f"No course with students is running {_when(nights)}, so there is nobody to score.")
         return []
 
-    passes, parts = list(_passes(run, current)), []
+    passes, parts = list(_passes(run, data, current)), []
     models = {model.version: model for model, _ in passes}
     with step(f"scoring {_when(sorted(current))}", parts=len(passes)) as scoring:
         for model, some in passes:
             with step(f"building and checking features {_when(some)}"):
                 found = data.features(cuts.where(F.col("as_of").isin(some)))
             with step(f"scoring and explaining with {model.version or 'the rule'}"):
-                parts.append(materialize(scored(explained_rows(found), model)))
+                rows = explained_rows(found)
+                if model.is_starter:
+                    levels = nightly_levels(found, model, {night: current[night] for night in some})
+                    rows = rows.join(F.broadcast(levels), "as_of", "inner")
+                parts.append(materialize(scored(rows, model, found.signals)))
             scoring.advance()
 
     with step("flagging, checking and storing the scores"):
         recent = F.col("as_of").between(min(nights) - timedelta(NIGHTS), max(nights)) & ~these
         before = under_current_ids(warehouse.read(COURSE_RISK).where(recent), warehouse)
-        rows = flagged(accounts.withhold(stack(parts)), before, run.settings.risk.capacity)
+        by_starter = any(model.is_starter for model in models.values())
+        rows = flagged(accounts.withhold(stack(parts)), before, run.settings.risk.capacity, by_starter)
         rows = with_top_reasons(rows).withColumns(
             {"run_id": F.lit(run.id), "backfilled": F.col("as_of") < F.lit(newest)}
         )
@@ -90,7 +98,7 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
         run.check(_for_checking(rows, before), COURSE_RISK)
         counts = (
             rows.groupBy("as_of", "method")
-            .agg(F.count("*").alias("rows"), F.count_if("at_risk").alias("flagged"))
+            .agg(F.count("*").alias("rows"), F.count_if("at_risk").alias("flagged"), F.max("calibrated").alias("level"))
             .collect()
         )
         if sum(count.rows for count in counts) != sum(current.values()):
@@ -109,7 +117,19 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
     last, backfill = stored[-1], f"Scored {len(stored)} nights. " * (len(stored) > 1)
     by_method = ", ".join(f"{rows:,} {method}" for method, rows in last.rows_by_method.items())
     run.report(f"{backfill}As of {last.as_of}: {last.rows:,} enrolments ({by_method}), {last.at_risk:,} at risk.")
+    if any(model.is_starter and last.as_of in some for model, some in passes):
+        run.report(_about_the_starter(run, any(count.level for count in counts if count.as_of == last.as_of)))
     return stored
+
+
+def _about_the_starter(run: Run, has_level: bool) -> str:
+    unused = " It uses no signals." * bool(run.settings.risk.signals)
+    if has_level:
+        return f"The starter model scored, at the level of your past grades.{unused} `ew train risk` fits your own."
+    return (
+        f"The starter model scored.{unused} No past grades with a fail rate within `risk.plausible_fail_rate` set its "
+        f"level, so `risk` is an order and not a probability, and at most {level.MOST_FLAGGED:.0%} are flagged."
+    )
 
 
 def _guard_published_nights(
@@ -137,15 +157,18 @@ def _has_roster(run: Run) -> bool:
     )
 
 
-def _passes(run: Run, sizes: Mapping[date, int]) -> Iterator[tuple[StoredModel, list[date]]]:
+def _passes(run: Run, data: RiskData, sizes: Mapping[date, int]) -> Iterator[tuple[StoredModel, list[date]]]:
     """Yield each model with a group of nights that it scores in one pass."""
     versions = registry.versions(run.warehouse, "risk")
+    unlearned = shipped.unlearned(data.calendar, sizes) if run.settings.risk.starter else []
+    fallbacks = {model.version: model for model in (shipped.starter(), StoredModel())}
     by_model: dict[str | None, list[date]] = {}
     for night in sorted(sizes):
         live = registry.live(versions, night)
-        by_model.setdefault(live.model_version if live else None, []).append(night)
+        name = live.model_version if live else shipped.starter().version if night in unlearned else None
+        by_model.setdefault(name, []).append(night)
     for name, nights in by_model.items():
-        model = StoredModel(name, *registry.load(run.warehouse, name)) if name else StoredModel()
+        model = fallbacks.get(name) or StoredModel(name, *registry.load(run.warehouse, str(name)))
         at_once = max(ROWS_A_PASS // max(sizes.values()), 1)
         for first in range(0, len(nights), at_once):
             yield model, nights[first : first + at_once]

@@ -33,12 +33,16 @@ COURSE_RISK = Table(
         Column("backfilled", "boolean", "Scored after a later night, so no adviser saw it then.", required=True),
         Column("flag_threshold", "double", "The risk from which a row was flagged that night."),
         BASE_RISK,
+        Column(
+            "calibrated", "boolean", "Whether `risk` may be read as a probability. If not, it only orders students."
+        ),
         *(
             Column(f"contribution_{factor}", "double", f"What {factor.replace('_', ' ')} adds to `base_risk`.")
             for factor in FACTORS
         ),
         *(Column(item.name, "float", item.description) for item in INPUTS if item.name != "course_identity"),
         *(Column(f"norm_{w.name}", "float", f"The class's median: {BY_NAME[w.name].description}") for w in WORDINGS),
+        Column("signals", "string", "Each listed signal's value, class median and effect on the risk, as JSON."),
     ),
     key=("as_of", "student_id", "course_id"),
     partition_by="as_of",
@@ -48,7 +52,7 @@ COURSE_RISK_CURRENT = replace(
     COURSE_RISK,
     name="course_risk_current",
     description="The latest night of `course_risk`, without its inputs. Empty between terms.",
-    columns=COURSE_RISK.columns[: COURSE_RISK.names.index("base_risk") + 1],
+    columns=COURSE_RISK.columns[: COURSE_RISK.names.index("calibrated") + 1],
     key=("student_id", "course_id"),
     partition_by=None,
 )
@@ -78,7 +82,7 @@ RISK_REASONS = Table(
         Column("factor", "string", "A group of inputs.", required=True, one_of=FACTORS),
         Column("contribution", "double", "The factor's Shapley value; negative lowers the risk.", required=True),
         BASE_RISK,
-        Column("measure", "string", "The input of `course_risk` that shows the factor best."),
+        Column("measure", "string", "The input of `course_risk`, or the signal, that shows the factor best."),
         Column("student_value", "float", "The student's value of it. Empty is unknown."),
         Column("course_norm", "float", "The class's median of it."),
         Column("reason", "string", "The two in words."),

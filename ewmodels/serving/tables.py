@@ -66,7 +66,7 @@ _TOTALS = (
     Column("enrollments_medium", "int", "Those in the medium band.", required=True),
     Column("enrollments_unscored", "int", "Those with no risk.", required=True),
     Column("at_risk_share", "double", "Flagged enrolments over all enrolments, 0-1.", required=True),
-    Column("mean_risk", "double", "The mean risk of the scored ones."),
+    Column("mean_risk", "double", "The mean risk of the scored ones. Empty while the starter has no level."),
     Column("mean_risk_change_7d", "double", "The mean of their changes over seven nights."),
     replace(RUN_ID, description="The run that scored the night; see `runs`."),
 )

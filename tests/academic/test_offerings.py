@@ -37,9 +37,9 @@ def test_a_reused_class_number_is_two_offerings_and_a_broken_course_costs_only_i
     assert "another term, code or dates: Y." in said and "another title or department: X." in said
     scores = site.sql("select student_id, course_id, method, risk is null as empty from course_risk order by all")
     assert [tuple(row.values()) for row in scores] == [
-        ("both", "10234@FA", "rule", False),
-        ("early", "10234@FA", "rule", False),
-        ("x", "X", "rule", False),
+        ("both", "10234@FA", "cr-node", False),
+        ("early", "10234@FA", "cr-node", False),
+        ("x", "X", "cr-node", False),
         ("y", "Y", "course listed twice", True),
     ]
     assert site.sql("select course_id, term_id from enrollment_outcomes where failed") == [

@@ -74,7 +74,7 @@ def test_every_enrolment_is_scored_or_has_a_reason(untidy):
     site, check, night, status = untidy
     counts = pairs(site, "select concat_ws(' ', fate, course_id, reason), enrollments from roster_counts")
     assert counts == {
-        "scored rule": 28,
+        "scored cr-node": 28,
         "unscored id mismatch": 1,
         "unscored not on the latest roster": 1,
         "left out the student has left": 1,
@@ -114,7 +114,7 @@ def test_a_placeholder_is_no_value_and_the_rest_of_its_row_counts(untidy):
     row = f"select num_missing, current_score from course_risk where student_id = '{IMPOSSIBLE}'"
     assert site.sql(row) == [{"num_missing": 0, "current_score": None}]
     assert site.value(f"select record from quarantine where student_id = '{IMPOSSIBLE}'").endswith('"score":-999.0}')
-    assert site.value(f"select method from course_risk where student_id = '{EPOCH}'") == "rule"
+    assert site.value(f"select method from course_risk where student_id = '{EPOCH}'") == "cr-node"
     assert site.value("select min(day) from event_coverage") == "2025-10-20"
 
 

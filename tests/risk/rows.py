@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ewmodels.risk.inputs import SEQUENCE_FIELDS, VECTOR
+from ewmodels.risk.inputs import GAPS, SEQUENCE_FIELDS, VECTOR
 from ewmodels.risk.rows import RiskRows
 
 
@@ -20,6 +20,8 @@ def random_rows(count, seed=0):
     inputs = random.gamma(2, 3, (count, len(VECTOR))).round(1).astype(np.float32)
     inputs[random.random(count) < 0.2, VECTOR.index("current_score")] = np.nan
     inputs[:, VECTOR.index("course_identity")] = random.integers(3, size=count)
+    inputs[:, VECTOR.index("day_of_course")] = 70
+    inputs[:, [VECTOR.index(name) for name in GAPS]] = random.normal(0, 1, (count, len(GAPS)))
     sequences = [
         [entry(window=int(w), views=int(random.integers(1, 30))) for w in np.sort(random.choice(400, n, replace=False))]
         for n in random.integers(0, 90, count)

@@ -196,3 +196,12 @@ def test_ranks_and_the_typical_classmate(found):
     assert found["quiet", CUT].rank_current_score is None
     assert found["quiet", CUT].typical[VECTOR.index("num_missing")] == 1
     assert math.isclose(found["a", CUT].class_left, 1 / 5, rel_tol=1e-6)
+
+
+def test_a_gap_is_the_distance_from_the_classs_mean(found):
+    inputs = {name: dict(zip(VECTOR, found[name, CUT].inputs, strict=True)) for name in ("a", "b", "quiet", "leaves")}
+    assert inputs["a"]["gap_views"] == pytest.approx(math.log(9) - (math.log(9) + math.log(4)) / 4, abs=1e-5)
+    assert inputs["a"]["gap_current_score"] == pytest.approx(
+        (60 - (60 + inputs["b"]["current_score"]) / 2) / 20, abs=1e-5
+    )
+    assert inputs["quiet"]["gap_current_score"] is None

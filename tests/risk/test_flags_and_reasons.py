@@ -1,6 +1,8 @@
+import json
 from datetime import date, timedelta
 
 import pyarrow as pa
+import pytest
 from pyspark.sql import functions as F
 
 from ewmodels.risk.flags import flagged
@@ -23,9 +25,9 @@ def scores(spark, rows, knows_clicks=True):
     )
 
 
-def flags(spark, rows, published=(), capacity=None, **model):
+def flags(spark, rows, published=(), capacity=None, by_starter=False, **model):
     new = scores(spark, rows, **model).drop("at_risk", "risk_band", "risk_change_7d")
-    found = flagged(new, scores(spark, published), capacity).select(
+    found = flagged(new, scores(spark, published), capacity, by_starter).select(
         "student_id", "as_of", "at_risk", "risk_band", "risk_change_7d"
     )
     return sorted(found.collect())
@@ -88,8 +90,8 @@ def test_reasons_give_the_students_value_and_the_norm(spark):
     assert [[reason for reason in row if reason] for row in found] == [
         [
             "3 assignments missing (most classmates: 0)",
-            "course score unknown (typical classmate: 72%)",
             "work handed in 3 days late on average (typical classmate: 6 h early)",
+            "course score unknown (typical classmate: 72%)",
         ],
         ["pattern of activity; 0 days without activity (typical classmate: 1)"],
         ["1 message sent to instructors (most classmates: 0)"],
@@ -101,4 +103,39 @@ def test_reasons_give_the_students_value_and_the_norm(spark):
         "num_missing",
         3,
         0,
+    )
+
+
+@pytest.mark.parametrize(
+    ("calibrated", "capacity", "expected"),
+    [(False, None, ["01", "02"]), (False, 0.5, ["01", "02"]), (False, 0.05, ["01"]), (True, None, ["01", "02", "03"])],
+)
+def test_the_starter_flags_on_a_stated_fact_and_without_a_level_at_most_a_tenth(spark, calibrated, capacity, expected):
+    shared = {"model_version": "starter-1", "calibrated": calibrated, "base_risk": 0.2, "norm_num_missing": 0}
+    rows = [
+        shared | {"student_id": f"{n:02}", "risk": 0.89 - n / 10 if n < 4 else 0.3, "contribution_missing_work": 0.1}
+        for n in range(20)
+    ]
+    # The highest risk rests on no fact.
+    rows = [row | {"num_missing": 2 * (n > 0)} for n, row in enumerate(rows)]
+    assert [row.student_id for row in flags(spark, rows, capacity=capacity, by_starter=True) if row.at_risk] == expected
+
+
+def test_a_reason_names_the_signal_that_drives_its_factor(spark):
+    def student(name, value, effect):
+        signal = {"name": "l'attendance", "factor": "regularity", "value": value, "norm": 0.9, "effect": effect}
+        seen = {"contribution_regularity": 0.3, "active_days_14d": 2, "norm_active_days_14d": 9}
+        return {"student_id": name, "risk": 0.6, "base_risk": 0.3, "signals": json.dumps([signal]), **seen}
+
+    rows = scores(spark, [student("a", 0.4, 0.2), student("b", 0.85, 0.01), student("c", None, 0.2)])
+    assert [row.reason_1 for row in with_top_reasons(rows).collect()] == [
+        "l'attendance 0.4 (typical classmate: 0.9)",
+        "active on 2 of the last 14 days (typical classmate: 9)",
+        "l'attendance not recorded (typical classmate: 0.9)",
+    ]
+    long = risk_reasons(conform(rows, COURSE_RISK)).where("student_id = 'a' and factor = 'regularity'").first()
+    assert (long.measure, long.student_value, long.course_norm) == (
+        "l'attendance",
+        pytest.approx(0.4),
+        pytest.approx(0.9),
     )

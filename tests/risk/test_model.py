@@ -15,14 +15,13 @@ from ewmodels.risk.crnode.model import RiskModel
 from ewmodels.risk.crnode.scaling import Scaling
 from ewmodels.risk.inputs import BY_NAME, FACTORS, SEQUENCE_FACTOR, VECTOR
 from ewmodels.risk.rows import RiskRows
-from ewmodels.risk.train import judge
 from tests.risk.rows import random_rows
 
 
 @pytest.fixture(scope="module")
 def model():
     rows, failed = random_rows(1500)
-    return training.train(rows, failed, np.arange(len(rows)), "extended", seed=1)
+    return training.train(rows, failed, np.arange(len(rows)), training.Design(), seed=1)
 
 
 def test_it_learns_a_planted_signal(model):
@@ -38,7 +37,9 @@ def test_a_stored_model_scores_the_same(model):
 
 def test_a_seed_gives_one_model_and_the_paper_leaves_out_short_sequences():
     rows, failed = random_rows(80)
-    first, again, other = (training.train(rows, failed, np.arange(80), "paper", seed) for seed in (1, 1, 2))
+    first, again, other = (
+        training.train(rows, failed, np.arange(80), training.Design("paper"), seed) for seed in (1, 1, 2)
+    )
     assert first.dump()[1] == again.dump()[1] != other.dump()[1]
     found = explain(first, rows, rows[:1], np.zeros(80, int))
     assert (rows.lengths < 3).any()
@@ -106,15 +107,10 @@ def test_the_rule_flags_a_week_more_of_silence_than_the_class():
     assert (rule.Rule().risk(rows, rows, np.zeros(3, int)) >= rule.THRESHOLDS["high"]).tolist() == [False, False, True]
 
 
-@pytest.mark.parametrize(
-    ("auc", "passes"),
-    [
-        ({"candidate": 0.8, "rule": 0.7}, True),
-        ({"candidate": 0.7, "rule": 0.7}, False),
-        ({"candidate": 0.8, "rule": 0.7, "live": 0.8}, True),
-        ({"candidate": 0.8, "rule": 0.7, "live": 0.81}, False),
-        ({"candidate": np.nan, "rule": np.nan}, False),
-    ],
-)
-def test_the_gate_needs_better_than_the_rule_and_no_worse_than_the_live_model(auc, passes):
-    assert judge(pd.Series(auc), "T")[0].passed == passes
+def test_a_season_is_a_time_of_year_at_which_many_courses_start():
+    rows, _ = random_rows(100)
+    rows = replace(rows, inputs=rows.inputs.copy())
+    rows.inputs[:, VECTOR.index("season")] = [360] * 30 + [8] * 25 + [240] * 40 + [150] * 5
+    scaling = Scaling.fit(rows, "extended")
+    seasons = scaling.static(rows)[[0, 30, 55, 95], -len(scaling.seasons) :]
+    assert seasons.tolist() == [[1, 0], [1, 0], [0, 1], [0, 0]]

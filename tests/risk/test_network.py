@@ -1,14 +1,17 @@
 """CR-NODE against the paper's equations, worked again here in numpy or by hand."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
 import torch
 
-from ewmodels.risk.crnode.network import CRNode, total_loss
+from ewmodels.risk.crnode.network import CRNode, OrderedCRNode, total_loss
 from ewmodels.risk.crnode.scaling import Scaling
 from ewmodels.risk.crnode.sequence import observations
+from ewmodels.risk.crnode.steps import CHANNELS, STEPS, steps
+from ewmodels.risk.inputs import VECTOR
 from tests.risk.rows import entry, random_rows, with_sequences
 
 
@@ -75,3 +78,41 @@ def test_the_papers_inputs_are_z_scored_on_the_training_rows():
     scaling, missing = Scaling.fit(rows[:100], "paper"), rows.column("num_missing")
     scaled = scaling.static(rows)[:, scaling.names.index("num_missing")]
     np.testing.assert_allclose(scaled, (missing - missing[:100].mean()) / missing[:100].std(), atol=1e-4)
+
+
+def on_day(day, days_silent, *sequences):
+    rows = with_sequences(*sequences)
+    inputs = rows.inputs.copy()
+    inputs[:, VECTOR.index("day_of_course")], inputs[:, VECTOR.index("days_silent")] = day, days_silent
+    return replace(rows, inputs=inputs)
+
+
+def test_the_steps_hold_the_latest_windows_singly_and_the_older_ones_together():
+    found = steps(on_day(40, 0, [entry(window=6 * day + 2, views=day + 1) for day in range(40)], []))
+    windows, views = (found[0, :, CHANNELS.index(name)] for name in ("windows", "views"))
+    np.testing.assert_allclose(np.expm1(windows), [16, 11, 5, 3, 2, 1, 1, 1], rtol=1e-5)
+    np.testing.assert_allclose(np.expm1(2 * views)[-4:], [36 + 37, 38, 39, 40], rtol=1e-5)
+    assert not found[1].any()
+
+
+def test_a_break_does_not_age_the_last_activity():
+    clicks, age = [entry(window=6 * 9 + 3, views=5)], CHANNELS.index("age")
+    before, after_a_break, after_silence = (
+        steps(on_day(*day, clicks))[0, -1, age] for day in ((10, 0), (19, 0), (19, 9))
+    )
+    assert before == after_a_break == pytest.approx(math.log1p(0.5))
+    assert after_silence == pytest.approx(math.log1p(9.5))
+
+
+def test_the_ordered_state_takes_one_euler_step_for_each_step_in_turn():
+    torch.manual_seed(0)
+    network, observed = OrderedCRNode(3).eval(), torch.rand(1, STEPS, len(CHANNELS))
+    with torch.no_grad():
+        encoded, state = network.encoder(observed)[0], torch.zeros(48)
+        for step in encoded:
+            rate, target = (step[:96] + network.dynamics(state)).sigmoid().chunk(2)
+            state = state + rate * (2 * target - 1 - state / 2)
+        sizes = observed[0, :, 1].expm1()
+        state += sizes @ (2 * (encoded[:, 96:] / 2).tanh()) / sizes.sum()
+        np.testing.assert_allclose(network.final_state(observed, torch.ones(1, 1))[0], state, atol=1e-5)
+        assert not torch.allclose(network.final_state(observed.flip(1), torch.ones(1, 1))[0], state, atol=1e-2)

@@ -19,18 +19,18 @@ RISK_TABLES = ["terms", "courses", "enrollments", "assignments", "submissions", 
 
 
 @pytest.fixture(scope="module")
-def by_rule(spark, tmp_path_factory):
+def by_starter(spark, tmp_path_factory):
     """A site that published a night a week ago, with no model."""
-    site = SiteFolder(tmp_path_factory.mktemp("by-rule"))
+    site = SiteFolder(tmp_path_factory.mktemp("by-starter"))
     write_tables(COLLEGE, site.exports, before=TODAY, only=RISK_TABLES)
     site.init(f"timezone={TIMEZONE}", "simulated=true").ew("run", "--as-of", WEEK_AGO)
     return site.shared()
 
 
 @pytest.fixture(scope="module")
-def training(by_rule, tmp_path_factory):
+def training(by_starter, tmp_path_factory):
     """That site after training, and what the command said."""
-    site = by_rule.copy_to(tmp_path_factory.mktemp("trained"))
+    site = by_starter.copy_to(tmp_path_factory.mktemp("trained"))
     outcome = site.ew("train", "risk", "--as-of", TODAY)
     return site.shared(), outcome
 
@@ -55,13 +55,13 @@ def night(site, day, leaving_out="run_id"):
     )
 
 
-def test_the_rule_scores_until_there_is_a_model(by_rule):
-    assert by_rule.sql("select distinct method, model_version from course_risk_current") == [
-        {"method": "rule", "model_version": None}
-    ]
-    assert by_rule.value("select count(*) from course_risk_current where at_risk") > 0
+def test_the_starter_scores_until_there_is_a_model(by_starter):
+    assert by_starter.sql(
+        "select distinct method, model_version[:7] as model, calibrated from course_risk_current"
+    ) == [{"method": "cr-node", "model": "starter", "calibrated": True}]
+    assert by_starter.value("select count(*) from course_risk_current where at_risk") > 0
     assert {"events", "activity_windows", "features", "course_risk"} <= {
-        row["suite"] for row in by_rule.sql("from data_quality")
+        row["suite"] for row in by_starter.sql("from data_quality")
     }
 
 
@@ -76,6 +76,7 @@ def test_training_tests_a_candidate_on_the_latest_finished_term(training):
     college, outcome = training
     assert f"the gate on {COLLEGE.terms[-2].term_id}" in outcome.out
     assert "failed or withdrew" in outcome.err
+    assert "lead over the starter" in outcome.out
     (model,) = college.sql("from models")
     assert (model["promoted_at"] is not None) == ("Passed" in outcome.out)
     assert model["outcomes_through"] < str(TERM.start)
@@ -106,7 +107,11 @@ def test_everyone_is_scored_once_and_explained(by_model):
     )
 
 
-def test_the_future_and_the_batches_change_no_score_and_a_rerun_touches_only_its_night(college, spark):
+@pytest.mark.parametrize("model", ["own", "starter"])
+def test_the_future_and_the_batches_change_no_score_and_a_rerun_touches_only_its_night(college, spark, model):
+    if model == "starter":
+        college.ew("models", "rollback")
+        college.ew("run", "--as-of", TODAY)
     before, older = night(college, TODAY), night(college, WEEK_AGO, "backfilled")
     events = college.value("select count(*) from events")
     write_tables(COLLEGE, college.exports, before=None, only=RISK_TABLES)
@@ -175,8 +180,8 @@ def test_after_the_term_the_current_table_is_empty_and_its_scores_are_reviewed(c
     assert found == pytest.approx(expected)
 
 
-def test_a_rollback_returns_to_the_rule(college):
-    assert "the rule" in college.ew("models", "rollback").out
+def test_a_rollback_returns_to_the_starter(college):
+    assert "the starter" in college.ew("models", "rollback").out
     assert college.value("select count(promoted_at) from models") == 0
 
 
@@ -185,7 +190,7 @@ def test_the_backtests_card_opens_in_a_browser(college):
     college.write("students_2.csv", "student_id\nhas-no-audit-columns\n")
     college.ew("ingest")
     college.ew("backtest", "risk", "--test-term", TERM.term_id)
-    assert college.value("select count(distinct contender) from model_metrics where evaluation = 'backtest'") == 4
+    assert college.value("select count(distinct contender) from model_metrics where evaluation = 'backtest'") == 5
     with opened(college.folder / f"reports/backtest-risk-{TERM.term_id}.html") as page:
         text = page.inner_text("body")
         assert "simulated" in text.lower()
@@ -198,6 +203,6 @@ def test_the_backtests_card_opens_in_a_browser(college):
     ("arguments", "cause"),
     [(["--as-of", "2999-01-01"], "has not begun"), (["--as-of", "2024-02-01", "--until", "2024-01-01"], "is before")],
 )
-def test_impossible_nights_are_refused(by_rule, arguments, cause):
-    outcome = by_rule.attempt("run", *arguments)
+def test_impossible_nights_are_refused(by_starter, arguments, cause):
+    outcome = by_starter.attempt("run", *arguments)
     assert (outcome.code, cause in outcome.err) == (2, True)

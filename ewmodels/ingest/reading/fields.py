@@ -1,12 +1,11 @@
 """Describes the columns that a reader wants, and finds them among those that a file has."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.limits import MOST_COLUMNS
+from ewmodels.settings.spelling import plain_name
 from ewmodels.warehouse.declaration import Table
 
 TITLE_ROWS = 30
@@ -35,7 +34,7 @@ def declared_fields(table: Table, renamed: Mapping[str, str]) -> list[Field]:
             kind = "id"
         elif column.name == "grade":
             kind = "grade"
-        expected = column.required or column.name in renamed or column.name == "grade"
+        expected = column.required or column.name in renamed or column.name in ("grade", "value")
         fields.append(Field(column.name, kind, renamed.get(column.name, column.name), expected, column.required))
     return fields
 
@@ -50,11 +49,6 @@ def listed_fields(columns: str) -> list[Field]:
         name, _, kind = entry.rstrip("!?").partition(":")
         fields.append(Field(name, kind or "bigint", name, not entry.endswith("?"), entry.endswith("!")))
     return fields
-
-
-def plain_name(name: str) -> str:
-    """Return the name without case, spaces or punctuation: `Student ID`, `student_id` and `StudentId` are one name."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def count_matches(fields: Sequence[Field], names: Iterable[str]) -> int:

@@ -13,7 +13,7 @@ from pyspark.sql import functions as F
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.conventions import Conventions, Evidence
 from ewmodels.ingest.reading.delimited import delimited_layout
-from ewmodels.ingest.reading.fields import Field, locate, plain_name
+from ewmodels.ingest.reading.fields import Field, locate
 from ewmodels.ingest.reading.json_files import (
     PADDING,
     as_json_lines,
@@ -28,6 +28,7 @@ from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.ingest.reading.workbook import sheet_rows
 from ewmodels.runtime.frames import stack
 from ewmodels.settings.sources import SourceSettings
+from ewmodels.settings.spelling import plain_name
 
 type Scan = tuple[DataFrame, dict[str, Column], Column]
 """Rows as Spark scans them, an expression for each of the file's columns, and one for a row's problem."""

@@ -18,11 +18,12 @@ from pyspark.sql import functions as F
 
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.conventions import Evidence
-from ewmodels.ingest.reading.fields import Field, locate, plain_name, refuse_many_columns
+from ewmodels.ingest.reading.fields import Field, locate, refuse_many_columns
 from ewmodels.ingest.reading.layout import Layout
 from ewmodels.ingest.reading.limits import MOST_DOCUMENT_BYTES, MOST_LINE_BYTES, MOST_NESTING, megabytes
 from ewmodels.ingest.reading.source_file import SourceFile
 from ewmodels.settings.sources import SourceSettings
+from ewmodels.settings.spelling import plain_name
 
 RECORDS_AT_ONCE = 2000
 PADDING = " \t\r\n\ufeff"

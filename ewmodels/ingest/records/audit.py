@@ -6,7 +6,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import MOST_GROUPS
-from ewmodels.ingest.reading.fields import plain_name
+from ewmodels.settings.spelling import plain_name
 from ewmodels.text import printable
 
 LEAST_MEAN_GROUP = 2

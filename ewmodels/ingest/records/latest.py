@@ -6,7 +6,7 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.academic.spells import with_earlier_spell
-from ewmodels.academic.tables import COURSES, ENROLLMENTS, LISTED_TWICE, SUBMISSIONS
+from ewmodels.academic.tables import COURSES, ENROLLMENTS, LISTED_TWICE, SIGNALS, SUBMISSIONS
 from ewmodels.ingest.tallies import DUPLICATE
 from ewmodels.warehouse.declaration import Table
 
@@ -53,6 +53,7 @@ def ranked_versions(rows: DataFrame, table: Table) -> DataFrame:
         # A student who dropped and joined again is enrolled.
         ENROLLMENTS: [F.col("dropped_at").desc_nulls_first()],
         SUBMISSIONS: [F.coalesce("posted_at", "submitted_at").desc_nulls_last(), F.col("score").desc_nulls_last()],
+        SIGNALS: [F.col("value").desc_nulls_last()],
     }.get(table, [])
     content = _hashed(column.name for column in table.supplied)
     ordered = key.orderBy(F.col("replaced"), F.col("delivered").desc(), *within_a_file, content)

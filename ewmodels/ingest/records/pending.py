@@ -2,14 +2,26 @@
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
 from functools import partial
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as F
 
+from ewmodels.academic.clock import local_day
 from ewmodels.academic.faults import refuse_unclear_terms, repeated_courses
 from ewmodels.academic.offerings import ReusedIds, with_offering_ids
-from ewmodels.academic.tables import ASSIGNMENTS, COURSES, CROSSWALK, ENROLLMENTS, GRADES, STUDENTS, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import (
+    ASSIGNMENTS,
+    COURSES,
+    CROSSWALK,
+    ENROLLMENTS,
+    GRADES,
+    SIGNALS,
+    STUDENTS,
+    SUBMISSIONS,
+    TERMS,
+)
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.intake import Intake
 from ewmodels.ingest.records.audit import with_groups_only
@@ -25,6 +37,7 @@ from ewmodels.ingest.records.latest import ranked_versions, winners
 from ewmodels.ingest.records.placeholders import IMPOSSIBLE_SCORE, Context
 from ewmodels.ingest.records.registrar import Registrar, reconcile
 from ewmodels.ingest.records.rosters import with_unlisted
+from ewmodels.ingest.records.signals import with_history
 from ewmodels.ingest.records.submissions import next_submissions
 from ewmodels.ingest.screen import MARKS, with_problems
 from ewmodels.ingest.sources.lms import Gradebook, scoped
@@ -38,7 +51,7 @@ from ewmodels.warehouse.stamps import Rewrite
 from ewmodels.warehouse.store import Warehouse, conform
 
 FROM_LMS = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS)
-LEVELS = ((TERMS, STUDENTS, CROSSWALK), (COURSES, GRADES), (ENROLLMENTS, ASSIGNMENTS))
+LEVELS = ((TERMS, STUDENTS, CROSSWALK), (COURSES, GRADES), (ENROLLMENTS, ASSIGNMENTS, SIGNALS))
 """The order in which tables are built. Each level tells the terms by which the dates of the next are judged."""
 UNBLENDED = {COURSES: REGISTRAR_COURSES, ENROLLMENTS: REGISTRAR_ENROLLMENTS}
 
@@ -142,9 +155,14 @@ class PendingTables:
         stored = self._unblended(table) if beside_lms else intake.stored(table)
         stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(intake.replaced)))
         new = self.context.without_placeholders(conform(delivered, table), table).withColumn("replaced", F.lit(False))
+        now = datetime.now(UTC)
+        if self.reused and table is SIGNALS:
+            new = self.reused.by_day(new, local_day(F.coalesce("known_at", F.lit(now)), intake.settings.zone))
         versions = stack([new.withColumn("stored", F.lit(False)), stored.withColumn("stored", F.lit(True))])
         if table is COURSES:
             versions = with_offering_ids(versions, self.now(TERMS))
+        elif table is SIGNALS:
+            versions = with_history(versions, now)
         elif self.reused and table in (ENROLLMENTS, ASSIGNMENTS):
             versions = getattr(self.reused, table.name)(versions, intake.settings.zone)
         ranked = materialize(ranked_versions(versions, table))

@@ -5,9 +5,10 @@ from collections import Counter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ASSIGNMENTS, COURSES, GRADES, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, GRADES, SIGNALS, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.records.pending import PendingTables
+from ewmodels.ingest.records.signals import standing
 from ewmodels.runs.shrinkage import PartSize
 from ewmodels.runtime.frames import stack
 from ewmodels.warehouse.declaration import Table
@@ -35,6 +36,9 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
             assert pending.submissions
             rows = rows if side == "next" else rows.where(F.col("term_id").isin(pending.submissions.partitions))
             rows = rows.select("assignment_id").join(courses, "assignment_id", "left")
+        elif table is SIGNALS:
+            # Earlier values are kept, so what can shrink is the number that still stand, in whatever term.
+            rows = standing(rows).select("name")
         elif table is TERMS:
             # An LMS's terms follow its courses, which are counted themselves.
             rows = rows.where(~source_name().isin(intake.lms_names))
@@ -46,7 +50,7 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
     frames = [counted(table, intake.stored(table), "stored") for table in tables]
     frames += [counted(table, pending.now(table), "next") for table in tables]
     # Read in the same way, a file's keys change only if its rows do. A registration's key changes with its grade.
-    for table in tables:
+    for table in set(tables) - {SIGNALS}:
         edited = [name for name in intake.ledger.edited() if known[name].part == table.name]
         if edited := [name for name in edited if known[name].source not in intake.lms_names]:
             key = [name for name in table.key if table is not GRADES or name not in ("grade", "posted_at")]

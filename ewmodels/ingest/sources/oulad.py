@@ -8,7 +8,7 @@ from pathlib import Path
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, STUDENTS, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, SIGNALS, STUDENTS, SUBMISSIONS, TERMS
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.source_file import SourceFile, refuse_large_unpacked
 from ewmodels.ingest.sources.source import Delivery, Loaded, Source
@@ -24,6 +24,11 @@ FILES = {
     "studentAssessment": (("id_assessment", "id_student"), ("date_submitted", "score")),
     "studentVle": ((*COURSE, "id_student"), ("date", "sum_click")),
 }
+QUALIFICATIONS = (
+    *("No Formal quals", "Lower Than A Level", "A Level or Equivalent"),
+    *("HE Qualification", "Post Graduate Qualification"),
+)
+"""The values of `highest_education`, which the signal `entry_qualification` numbers from 1 to 5."""
 # OULAD has no time of day.
 NOON = 12 * 3600
 END_OF_DAY = 24 * 3600 - 1
@@ -57,19 +62,24 @@ class Oulad(Source):
             F.min("start_date").alias("start_date"), F.max("end_date").alias("end_date")
         )
         registrations = raw["studentRegistration"].withColumnRenamed("problem", "registration_problem")
-        enrollments = (
-            raw["studentInfo"]
-            .join(registrations, [*COURSE, "id_student"], "left")
-            .select(
-                student_id,
-                course_id,
-                self._moment("date_registration", NOON).alias("enrolled_at"),
-                self._moment("date_unregistration", NOON).alias("dropped_at"),
-                F.replace(F.lower("final_result"), F.lit("distinction"), F.lit("pass")).alias("outcome"),
-                F.col("num_of_prev_attempts").alias("earlier_attempts"),
-                F.col("studied_credits").alias("credit_load"),
-                F.coalesce("problem", "registration_problem").alias("problem"),
-            )
+        registered = raw["studentInfo"].join(registrations, [*COURSE, "id_student"], "left")
+        enrollments = registered.select(
+            student_id,
+            course_id,
+            self._moment("date_registration", NOON).alias("enrolled_at"),
+            self._moment("date_unregistration", NOON).alias("dropped_at"),
+            F.replace(F.lower("final_result"), F.lit("distinction"), F.lit("pass")).alias("outcome"),
+            F.col("num_of_prev_attempts").alias("earlier_attempts"),
+            F.col("studied_credits").alias("credit_load"),
+            F.coalesce("problem", "registration_problem").alias("problem"),
+        )
+        qualification = F.array_position(F.lit(list(QUALIFICATIONS)), F.col("highest_education"))
+        signals = registered.select(
+            student_id,
+            course_id,
+            F.lit("entry_qualification").alias("name"),
+            F.nullif(qualification, F.lit(0)).alias("value"),
+            F.coalesce(self._moment("date_registration", NOON), F.date_sub(_start(), 1)).alias("known_at"),
         )
         students = (
             raw["studentInfo"].groupBy(student_id).agg(F.min_by(F.to_json(F.struct(*AUDIT)), _start()).alias("audit"))
@@ -113,6 +123,7 @@ class Oulad(Source):
                 (COURSES, courses, "courses"),
                 (ENROLLMENTS, enrollments, "studentInfo"),
                 (STUDENTS, students, "studentInfo"),
+                (SIGNALS, signals, "studentInfo"),
                 (ASSIGNMENTS, assignments, "assessments"),
                 (SUBMISSIONS, submissions, "studentAssessment"),
                 (EVENTS, events, "studentVle"),

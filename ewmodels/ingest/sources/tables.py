@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame
 from ewmodels.academic.tables import EVENTS, INPUT_TABLES, LISTED_TERM, STUDENTS
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.database import Database
-from ewmodels.ingest.reading.fields import Field, declared_fields, plain_name
+from ewmodels.ingest.reading.fields import Field, declared_fields
 from ewmodels.ingest.reading.files import FileReader
 from ewmodels.ingest.reading.parsing import OTHERS
 from ewmodels.ingest.reading.source_file import SourceFile
@@ -18,6 +18,7 @@ from ewmodels.ingest.sources.daily import by_day, of_days
 from ewmodels.ingest.sources.source import Delivery, Loaded, Source
 from ewmodels.runtime.frames import cache
 from ewmodels.settings.sources import TablesSettings
+from ewmodels.settings.spelling import plain_name
 from ewmodels.warehouse.declaration import Table
 
 

@@ -1,6 +1,6 @@
 """Defines a trained CR-NODE: its scaling, the networks whose logits are averaged, and its calibration."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,7 +9,7 @@ import torch
 from torch import nn
 
 from ewmodels.risk.contributions import COALITIONS, membership
-from ewmodels.risk.crnode.network import LATENT, CRNode
+from ewmodels.risk.crnode.network import LATENT, CRNode, OrderedCRNode
 from ewmodels.risk.crnode.scaling import CHUNK, Scaling
 from ewmodels.risk.crnode.sequence import FEWEST_IN_PAPER, windows
 from ewmodels.risk.rows import RiskRows
@@ -40,7 +40,7 @@ class RiskModel:
     @classmethod
     def load(cls, config: dict[str, Any], weights: bytes) -> Self:
         scaling = Scaling(**config["scaling"])
-        networks = [CRNode(len(scaling.names)).eval() for _ in range(config["networks"])]
+        networks = [new_network(scaling).eval() for _ in range(config["networks"])]
         nn.ModuleList(networks).load_state_dict(safetensors.torch.load(weights))
         return cls(scaling, networks, config["slope"], config["intercept"], config["thresholds"], config["curves"])
 
@@ -61,7 +61,13 @@ class RiskModel:
         return mean[:, 0], mean[:, 1]
 
     def risk(self, rows: RiskRows) -> np.ndarray:
-        return self._calibrated(torch.from_numpy(self.logits(rows)[1]))
+        return self._calibrated(torch.from_numpy(self.logits(rows)[1])[:, None], rows)[:, 0]
+
+    def risk_with(self, own: RiskRows, names: list[str], others: RiskRows) -> np.ndarray | None:
+        """Return the risk with the named inputs taken from `others`, row by row, or None if none is the model's."""
+        if not set(names).intersection(self.scaling.names):
+            return None
+        return self.risk(replace(own, inputs=np.where(np.isin(own.names, names), others.inputs, own.inputs)))
 
     @torch.inference_mode()
     def coalition_risks(self, own: RiskRows, typical: RiskRows, classes: np.ndarray) -> np.ndarray:
@@ -70,7 +76,7 @@ class RiskModel:
         Each sequence is encoded once. The static encoder is linear up to its ReLU, so it runs once for each factor.
         """
         index, coalitions = torch.from_numpy(classes), torch.from_numpy(COALITIONS)
-        belongs = torch.from_numpy(membership(self.scaling.names))
+        belongs = torch.from_numpy(membership(self.scaling.names, own))
         own_static, own_sequence = self.scaling.static(own), self.scaling.sequence(own)
         typical_sequence = self.scaling.sequence(typical)
         # The course's circumstances belong to no factor, and are the student's in every mix.
@@ -89,10 +95,15 @@ class RiskModel:
                 rows = slice(start, start + MIXED_AT_ONCE)
                 hidden = ((mixes @ parts[rows]).relu_() @ from_static).view(-1, 2, len(coalitions) // 2, 64)
                 total[rows] += network.risk_output(hidden.add_(by_state[rows])).view(-1, len(coalitions))
-        return self._calibrated(total / len(self.networks))
+        return self._calibrated(total / len(self.networks), own)
 
-    def _calibrated(self, logits: torch.Tensor) -> np.ndarray:
-        return torch.sigmoid(self.slope * logits + self.intercept).numpy()
+    def _calibrated(self, logits: torch.Tensor, rows: RiskRows) -> np.ndarray:
+        offsets = 0 if rows.offsets is None else torch.from_numpy(rows.offsets)[:, None]
+        return torch.sigmoid(self.slope * logits + self.intercept + offsets).numpy()
+
+
+def new_network(scaling: Scaling) -> CRNode:
+    return (OrderedCRNode if scaling.ordered else CRNode)(len(scaling.names))
 
 
 def scorable(rows: RiskRows, input_set: str) -> np.ndarray:
@@ -100,4 +111,5 @@ def scorable(rows: RiskRows, input_set: str) -> np.ndarray:
 
 
 def _states(network: CRNode, values: torch.Tensor, mask: torch.Tensor) -> torch.Tensor:
-    return torch.cat([network.final_state(*part) for part in zip(values.split(256), mask.split(256), strict=True)])
+    parts = zip(values.split(network.STATES_AT_ONCE), mask.split(network.STATES_AT_ONCE), strict=True)
+    return torch.cat([network.final_state(*part) for part in parts])

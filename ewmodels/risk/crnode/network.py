@@ -5,16 +5,22 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torchdiffeq import odeint
 
+from ewmodels.risk.crnode.steps import CHANNELS
+
 LATENT = 48
 OBSERVED = 6
 """The number of values in a window: views, score, late submissions, messages, time and gap (equation 5)."""
 
 
 class CRNode(nn.Module):
+    """The network as published. Its ODE starts from a mean over the windows, so their order does not matter."""
+
+    STATES_AT_ONCE = 256
+    """How many rows' sequences fit in a core's cache."""
+
     def __init__(self, static_size: int) -> None:
         super().__init__()
-        self.encoder = nn.Linear(OBSERVED, LATENT)
-        self.dynamics = nn.Sequential(nn.Linear(LATENT, 2 * LATENT), nn.Tanh(), nn.Linear(2 * LATENT, LATENT))
+        self.encoder, self.dynamics = self._sequence_layers()
         self.static_encoder = nn.Linear(static_size, LATENT)
         self.classifier = nn.Sequential(  # equations 15-17
             *(nn.Linear(2 * LATENT, 128), nn.ReLU(), nn.Dropout(0.3)),
@@ -27,6 +33,10 @@ class CRNode(nn.Module):
             *(nn.Linear(64, 32), nn.ReLU(inplace=True)),
             nn.Linear(32, 1),
         )
+
+    def _sequence_layers(self) -> tuple[nn.Linear, nn.Module]:
+        encoder = nn.Linear(OBSERVED, LATENT)
+        return encoder, nn.Sequential(nn.Linear(LATENT, 2 * LATENT), nn.Tanh(), nn.Linear(2 * LATENT, LATENT))
 
     def final_state(self, observations: Tensor, mask: Tensor) -> Tensor:
         # Equation 6, as tanh(x) = 2 sigmoid(2x) - 1: on some processors torch's tanh is seven times slower.
@@ -41,6 +51,32 @@ class CRNode(nn.Module):
         """Return the logits of (fail, pass), and the logit of the risk."""
         combined = torch.cat([self.final_state(observations, mask), self.static_encoder(static).relu()], 1)  # 13, 14
         return self.classifier(combined), self.risk_output(self.risk_input(combined)).squeeze(1)
+
+
+class OrderedCRNode(CRNode):
+    """The same heads, on a state that the windows drive in time order.
+
+    dh/dt = rate(x, h) (target(x, h) - h), where x holds the values of the step that t has reached. The state
+    forgets old steps, so a mean over all the windows, as in equations 6 and 7, is added at the end.
+    """
+
+    STATES_AT_ONCE = 1024
+
+    def _sequence_layers(self) -> tuple[nn.Linear, nn.Module]:
+        return nn.Linear(len(CHANNELS), 3 * LATENT), nn.Linear(LATENT, 2 * LATENT, bias=False)
+
+    def final_state(self, observations: Tensor, mask: Tensor) -> Tensor:
+        """Return the state after the last step. `mask` has one column, which is 0 where clicks are unknown."""
+        for_ode, for_mean = self.encoder(observations).split(2 * LATENT, 2)
+        drive, sizes = for_ode.unbind(1), observations[:, None, :, CHANNELS.index("windows")].expm1().clamp(min=0)
+        mean = (sizes @ (4 * for_mean.sigmoid() - 2)).squeeze(1) / (sizes.sum(2) + 1e-6)
+
+        def change(time: Tensor, state: Tensor) -> Tensor:
+            rate, target = (drive[round(float(time))] + self.dynamics(state)).sigmoid().chunk(2, 1)
+            return rate * (2 * target - 1 - state / 2)
+
+        initial, times = observations.new_zeros(len(observations), LATENT), torch.tensor([0.0, len(drive)])
+        return (odeint(change, initial, times, method="euler", options={"step_size": 1})[-1] + mean) * mask
 
 
 def focal_loss(class_logits: Tensor, failed: Tensor) -> Tensor:

@@ -3,23 +3,25 @@
 import copy
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ewmodels.modelling.calibration import platt, sigmoid, thresholds
-from ewmodels.risk.crnode.model import RiskModel
+from ewmodels.risk.crnode import head_start
+from ewmodels.risk.crnode.batches import Examples
+from ewmodels.risk.crnode.disturbance import Disturbance
+from ewmodels.risk.crnode.model import RiskModel, new_network
 from ewmodels.risk.crnode.network import CRNode, total_loss
-from ewmodels.risk.crnode.scaling import IDENTITY, Scaling
-from ewmodels.risk.inputs import BY_NAME
+from ewmodels.risk.crnode.scaling import Scaling
 from ewmodels.risk.rows import RiskRows
 
 VALIDATION_SHARE = 0.15
 SEEDS = 3
 BATCH = 256
 CHECKPOINTS = 6
+WEIGHT_DECAY = 0.3
 
 type Curve = list[dict[str, float]]
 type Report = Callable[[str], None]
@@ -27,23 +29,14 @@ type Loss = Callable[[Tensor, Tensor, Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Examples:
-    sequence: Tensor
-    mask: Tensor
-    static: Tensor
-    failed: Tensor
+class Design:
+    """What is fitted. Benchmarks change `names` and `ordered`, to measure what each part adds."""
 
-    @classmethod
-    def of(cls, rows: RiskRows, failed: np.ndarray, scaling: Scaling) -> Self:
-        return cls(*scaling.sequence(rows), scaling.static(rows), torch.from_numpy(failed))
-
-    def __len__(self) -> int:
-        return len(self.failed)
-
-    def __getitem__(self, index: Tensor) -> Self:
-        return type(self)(
-            *(part.index_select(0, index) for part in (self.sequence, self.mask, self.static, self.failed))
-        )
+    input_set: str = "extended"
+    start: RiskModel | None = None
+    """The model whose weights training begins from."""
+    names: tuple[str, ...] | None = None
+    ordered: bool = True
 
 
 def held_out(students: np.ndarray, share: float, seed: int) -> np.ndarray:
@@ -53,33 +46,34 @@ def held_out(students: np.ndarray, share: float, seed: int) -> np.ndarray:
 
 
 def train(
-    rows: RiskRows,
-    failed: np.ndarray,
-    students: np.ndarray,
-    input_set: str,
-    seed: int,
-    report: Report = lambda _: None,
-    names: tuple[str, ...] | None = None,
+    rows: RiskRows, failed: np.ndarray, students: np.ndarray, design: Design, seed: int, report: Report = lambda _: None
 ) -> RiskModel:
     """Fit and calibrate a model.
 
-    Validation students choose the checkpoint, the calibration and the thresholds, and are never fitted on. `names`
-    narrows the input set, for an ablation.
+    Validation students choose the checkpoint, the calibration and the thresholds, and are never fitted on.
     """
     # The network is too small to gain much from more, and with one thread a seed gives one model at any core count.
     torch.set_num_threads(1)
     validating = held_out(students, VALIDATION_SHARE, seed)
-    scaling = Scaling.fit(rows[~validating], input_set, names)
-    fit, validation = (Examples.of(rows[part], failed[part], scaling) for part in (~validating, validating))
+    fit_rows, learned_from = rows[~validating], len(np.unique(students[~validating]))
+    scaling, grown = Scaling.fit(fit_rows, design.input_set, design.names, design.ordered), []
+    if design.start:
+        scaling = scaling.including(design.start.scaling)
+        grown = head_start.grown_networks(design.start, scaling, fit_rows, failed[~validating], learned_from)
+    fit = Examples.of(fit_rows, failed[~validating], scaling)
+    validation = Examples.of(rows[validating], failed[validating], scaling)
+    varies = (fit.static != fit.static[0]).any(0)
     model = RiskModel(scaling, [])
-    count = 1 if input_set == "paper" else SEEDS
+    count = 1 if design.input_set == "paper" else SEEDS
     for n in range(count):
         torch.manual_seed(seed + n)
-        network = CRNode(len(scaling.names))
-        if input_set == "paper":
+        network = grown[n] if grown else new_network(scaling)
+        if design.input_set == "paper":
             curve = paper_recipe(network, fit, validation, report)
         else:
-            curve = _short_recipe(network, fit, validation, scaling)
+            prior = head_start.tether(network, learned_from, ~varies & (fit.static[0] != 0)) if grown else None
+            disturb = Disturbance().of(scaling, rows, varies)
+            curve = short_recipe(network, fit, validation, disturb, WEIGHT_DECAY, prior)
         report(f"network {n + 1} of {count}: validation loss {min(point['validation_loss'] for point in curve):.4f}")
         model.networks.append(network.eval())
         model.curves = model.curves or curve
@@ -112,24 +106,30 @@ def paper_recipe(
     return curve
 
 
-def _short_recipe(network: CRNode, fit: Examples, validation: Examples, scaling: Scaling) -> Curve:
-    """Fit a network in one cycle of about one pass.
+def short_recipe(
+    network: CRNode,
+    fit: Examples,
+    validation: Examples,
+    disturb: Callable[[Examples], Examples],
+    weight_decay: float,
+    add_prior: Callable[[], None] | None = None,
+) -> Curve:
+    """Fit a network in one cycle of at most 720 batches.
 
-    A student's weekly rows are so alike that more passes add nothing.
+    A student's weekly rows are so alike that more add nothing.
     """
-    steps = int(np.clip(len(fit) / BATCH, 120, 720)) // CHECKPOINTS
-    optimiser = torch.optim.AdamW(network.parameters(), lr=8e-3, weight_decay=0.3, fused=True)
+    steps = int(np.clip(4 * len(fit) / BATCH, 120, 720)) // CHECKPOINTS
+    optimiser = torch.optim.AdamW(network.parameters(), lr=8e-3, weight_decay=weight_decay, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 8e-3, total_steps=steps * CHECKPOINTS)
     wanted = steps * CHECKPOINTS * BATCH
     order = torch.cat([torch.randperm(len(fit)) for _ in range(1 + wanted // len(fit))])[:wanted]
     validation = validation[torch.randperm(len(validation))[:8192]]
-    disturb = _disturbance(scaling)
     curve: Curve = []
     best, weights = np.inf, network.state_dict()
     for done, batches in enumerate(order.view(CHECKPOINTS, steps, BATCH), 1):
         losses = []
         for batch in batches:
-            losses.append(_step(network, optimiser, disturb(fit[batch]), total_loss))
+            losses.append(_step(network, optimiser, disturb(fit[batch]), total_loss, add_prior))
             schedule.step()
         epoch = done * steps * BATCH / len(fit)
         curve.append(
@@ -142,35 +142,24 @@ def _short_recipe(network: CRNode, fit: Examples, validation: Examples, scaling:
     return curve
 
 
-def _disturbance(scaling: Scaling) -> Callable[[Examples], Examples]:
-    """Return a function that disturbs a training batch.
-
-    It adds noise against overfitting, and makes some rows look like those of a new course or a course without logs.
-    """
-    inputs = [BY_NAME[name] for name in scaling.names]
-    is_value = torch.arange(len(inputs)) < len(scaling.curves)
-    from_clicks = torch.tensor([item.from_clicks for item in inputs])
-    is_identity = torch.tensor([item.name == IDENTITY for item in inputs])
-    # A site has few courses and many students, so what describes a whole course is the easiest to overfit.
-    of_class = torch.tensor([item.name in ("class_work_due", "class_left", "course_fail_rate") for item in inputs])
-    noise = is_value * torch.where(of_class, 1.0, 0.3)
-
-    def disturb(batch: Examples) -> Examples:
-        unlogged, new = torch.rand(len(batch), 1) < 0.05, torch.rand(len(batch), 1) < 0.15
-        static = torch.where(is_value, nn.functional.dropout(batch.static, 0.15), batch.static)
-        static = (static + noise * torch.randn_like(static)) * ~(new & is_identity)
-        static = torch.where(unlogged & from_clicks, (~is_value).float(), static)
-        return Examples(batch.sequence, batch.mask * ~unlogged, static, batch.failed)
-
-    return disturb
-
-
-def _step(network: nn.Module, optimiser: torch.optim.Optimizer, batch: Examples, loss: Loss) -> float:
-    network.train()
+def _outputs(network: nn.Module, batch: Examples) -> tuple[Tensor, Tensor]:
     classes, risk = network(batch.sequence, batch.mask, batch.static)
-    value = loss(classes, risk, batch.failed)
+    return classes + torch.stack([batch.offsets, -batch.offsets], 1) / 2, risk + batch.offsets
+
+
+def _step(
+    network: nn.Module,
+    optimiser: torch.optim.Optimizer,
+    batch: Examples,
+    loss: Loss,
+    add_prior: Callable[[], None] | None = None,
+) -> float:
+    network.train()
+    value = loss(*_outputs(network, batch), batch.failed)
     optimiser.zero_grad()
     value.backward()
+    if add_prior:
+        add_prior()
     nn.utils.clip_grad_norm_(network.parameters(), 1.0, foreach=True)
     optimiser.step()
     return value.item()
@@ -180,9 +169,7 @@ def _step(network: nn.Module, optimiser: torch.optim.Optimizer, batch: Examples,
 def _measure(network: nn.Module, examples: Examples, loss: Loss) -> dict[str, float]:
     network.eval()
     parts = [examples[batch] for batch in torch.arange(len(examples)).split(512)]
-    classes, risk = map(
-        torch.cat, zip(*(network(part.sequence, part.mask, part.static) for part in parts), strict=True)
-    )
+    classes, risk = map(torch.cat, zip(*(_outputs(network, part) for part in parts), strict=True))
     flagged, failed = classes.argmax(1) == 0, examples.failed
     f1 = [
         2 * (said & real).sum() / (said.sum() + real.sum()).clamp(min=1)

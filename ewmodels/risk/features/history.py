@@ -1,4 +1,4 @@
-"""Computes what was known before each cut about the student's other courses, and about earlier runs of this one."""
+"""Computes what was known before each cut about the student's other courses."""
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
@@ -6,10 +6,8 @@ from pyspark.sql import functions as F
 from ewmodels.academic.attempts import OVERLAP_DAYS
 from ewmodels.academic.spells import stays
 
-FEWEST_FOR_A_RATE = 20
 
-
-def _stood_at_cut() -> Column:
+def stood_at_cut() -> Column:
     """Return whether a result was the one in force on the night `as_of`."""
     return (F.col("known_on") < F.col("as_of")) & (F.col("as_of") <= F.col("until"))
 
@@ -37,7 +35,7 @@ def student_history(
     return (
         roster.select("enrollment", "as_of", "student_id", "term_id", "course_code", "start_date")
         .join(facts, "student_id", "inner")
-        .where(_stood_at_cut())
+        .where(stood_at_cut())
         .groupBy("enrollment", "as_of")
         .agg(
             F.count_if(earlier & same_code).alias("seen_attempts"),
@@ -46,31 +44,6 @@ def student_history(
             F.avg(F.when(earlier, F.col("percent"))).alias("earlier_grade"),
             F.count_if(outcome == "taking").alias("course_load"),
         )
-    )
-
-
-def course_history(cuts: DataFrame, results: DataFrame) -> DataFrame:
-    """Return `course_fail_rate` for the cuts that have one."""
-    counts = results.groupBy(
-        "course_code", F.col("term_id").alias("past_term"), F.col("end_date").alias("past_end"), "known_on", "until"
-    ).agg(
-        F.count("*").alias("results"),
-        F.count_if(F.col("outcome") != "pass").alias("not_passed"),
-        F.count_if(F.col("outcome") != "withdrawn").alias("graded"),
-    )
-    # A term counts once its grades are in; before that, its only results are withdrawals.
-    terms = (
-        cuts.join(counts, "course_code", "inner")
-        .where(_stood_at_cut() & (F.col("past_end") < F.col("as_of")))
-        .groupBy("course", "as_of", "past_term")
-        .agg(*(F.sum(name).alias(name) for name in ("results", "not_passed", "graded")))
-        .where("2 * graded >= results")
-    )
-    return (
-        terms.groupBy("course", "as_of")
-        .agg((F.sum("not_passed") / F.sum("results")).alias("course_fail_rate"), F.sum("results").alias("results"))
-        .where(F.col("results") >= FEWEST_FOR_A_RATE)
-        .drop("results")
     )
 
 

@@ -3,6 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.risk.stored_model import WITHOUT_LEVEL
 from ewmodels.serving.tables import UNASSIGNED
 
 _TOTALS = (
@@ -11,8 +12,8 @@ _TOTALS = (
     "count_if(risk_band = 'medium') as enrollments_medium",
     "count_if(risk is null) as enrollments_unscored",
     "avg(int(at_risk)) as at_risk_share",
-    "avg(risk) as mean_risk",
-    "avg(risk_change_7d) as mean_risk_change_7d",
+    f"avg(if({WITHOUT_LEVEL}, null, risk)) as mean_risk",
+    f"avg(if({WITHOUT_LEVEL}, null, risk_change_7d)) as mean_risk_change_7d",
 )
 _STUDENTS = (
     "size(collect_set(student_id)) as students",

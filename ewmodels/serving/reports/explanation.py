@@ -1,11 +1,13 @@
 """Explains one student's scores on one night, from the published rows alone. Nothing is scored again."""
 
+import json
 from datetime import date
 from typing import Any
 
 from ewmodels.errors import UserError
 from ewmodels.ingest.current_ids import under_current_ids_sql
 from ewmodels.risk.inputs import FACTORS, INPUTS
+from ewmodels.risk.stored_model import STARTER
 from ewmodels.text import printable, table
 from ewmodels.warehouse.reader import Reader
 
@@ -100,8 +102,11 @@ def _course(row: Record, every_input: bool) -> str:
         lines.append(f"{'FLAGGED, though not' if row['at_risk'] else 'Not'} scored: {row['method']}.")
     else:
         change = row["risk_change_7d"]
+        meaning = (
+            "on a scale that only orders students" if row["calibrated"] is False else "risk of failing or withdrawing"
+        )
         lines.append(
-            f"{'FLAGGED' if row['at_risk'] else 'Not flagged'}: {row['risk']:.0%} risk of failing or withdrawing"
+            f"{'FLAGGED' if row['at_risk'] else 'Not flagged'}: {row['risk']:.0%} {meaning}"
             + (f" ({change * 100:+.0f} in 7 days)." if change is not None else ".")
             + (f" Flags began at {row['flag_threshold']:.0%} that night." if row["flag_threshold"] else "")
         )
@@ -150,6 +155,8 @@ def _inputs(row: Record, every_input: bool) -> str:
         (i.name, "unknown" if row[i.name] is None else row[i.name], row.get(f"norm_{i.name}"), i.description)
         for i in shown
     ]
+    for signal in json.loads(row["signals"] or "[]"):
+        rows.append((signal["name"], signal.get("value", "unknown"), signal.get("norm"), "A signal of this site."))
     return table(["input", "student", "class median", "meaning"], rows)
 
 
@@ -162,6 +169,8 @@ def _model(row: Record) -> str:
             f", trained on {model['trained_at']:%Y-%m-%d} from {printable(', '.join(model['terms']))} "
             f"(outcomes through {model['outcomes_through']})"
         )
+    elif (row["model_version"] or "").startswith(STARTER):
+        line += ", which was trained on the Open University's data (OULAD, CC BY 4.0) and not on this site's"
     return f"{line}. Run {row['run_id']}."
 
 

@@ -45,7 +45,7 @@ where since > $4 order by risk desc nulls last, student_id, course_id limit {MOS
 _TOTALS = f"""{_TONIGHT}
 select count(*) as enrollments, count(*) filter (at_risk) as flagged, count(*) filter (risk is null) as unscored,
        count(distinct student_id) as students, count(distinct student_id) filter (at_risk) as students_flagged,
-       bool_or(backfilled) as backfilled, any_value(run_id) as run_id,
+       bool_or(backfilled) as backfilled, any_value(run_id) as run_id, bool_or(not calibrated) as uncalibrated,
        list(distinct coalesce(model_version, 'the plain rule')) filter (risk is not null) as models
 from listed
 """

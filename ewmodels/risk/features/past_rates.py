@@ -1,0 +1,76 @@
+"""Computes how often students failed or left in the terms that had finished by each cut."""
+
+from pyspark.sql import Column, DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.risk.features.history import stood_at_cut
+
+FEWEST_FOR_A_RATE = 20
+SITE_WEIGHT = 30
+"""How many results the whole site's rate counts as, beside a course's own."""
+RECENT_DAYS = 5 * 365
+"""How far back the results that set the starter's level may lie."""
+_COUNTS = ("results", "not_passed", "graded", "gone")
+
+
+def past_rates(cuts: DataFrame, results: DataFrame, plausible: tuple[float, float]) -> DataFrame:
+    """Return `course_fail_rate` and `expected_fail_rate` for each cut. Either may be unknown.
+
+    The expected rate is the course's recent one, drawn towards the site's, among the students who were still there
+    with as many days to go. It is unknown where the site's rate is not `plausible`, as when only passes are exported.
+    """
+    past = ("term_id as past_term", "end_date as past_end", "known_on", "until")
+    results = results.selectExpr("course_code", "outcome", *past)
+    of_course = _finished(cuts.select("course", "as_of", "end_date", "course_code"), results, "course_code")
+    of_site = _finished(cuts.select("as_of", "end_date").distinct(), results)
+    rows = (
+        cuts.select("course", "as_of", "end_date")
+        .join(of_course, ["course", "as_of", "end_date"], "left")
+        .join(of_site.selectExpr("as_of", "end_date", "recent as site"), ["as_of", "end_date"], "left")
+    )
+
+    def still_there(totals: str, count: str) -> Column:
+        return F.coalesce(F.col(totals)[count] - F.col(totals)["gone"], F.lit(0))
+
+    def rate(totals: str) -> Column:
+        enough = F.col(totals)["results"] >= FEWEST_FOR_A_RATE
+        return F.when(enough, F.try_divide(F.col(totals)["not_passed"], F.col(totals)["results"]))
+
+    site_rate = F.try_divide(still_there("site", "not_passed"), still_there("site", "results"))
+    expected = (still_there("recent", "not_passed") + SITE_WEIGHT * site_rate) / (
+        still_there("recent", "results") + SITE_WEIGHT
+    )
+    return rows.select(
+        "course",
+        "as_of",
+        rate("ever").alias("course_fail_rate"),
+        F.when(rate("site").between(*plausible), expected).alias("expected_fail_rate"),
+    )
+
+
+def _finished(cuts: DataFrame, results: DataFrame, *shared: str) -> DataFrame:
+    """Add to the cuts `ever` and `recent`, which count the results of finished terms that have their `shared` columns.
+
+    `gone` counts those who had withdrawn when their course had as many days to go as the cut's.
+    """
+    counts = results.groupBy(*shared, "past_term", "past_end", "known_on", "until").agg(
+        F.count("*").alias("results"),
+        F.count_if(F.col("outcome") != "pass").alias("not_passed"),
+        F.count_if(F.col("outcome") != "withdrawn").alias("graded"),
+    )
+    earlier = F.datediff("past_end", "known_on") > F.datediff("end_date", "as_of")
+    # A term counts once its grades are in; before that, its only results are withdrawals.
+    terms = (
+        (cuts.join(counts, list(shared), "inner") if shared else counts.crossJoin(F.broadcast(cuts)))
+        .where(stood_at_cut() & (F.col("past_end") < F.col("as_of")))
+        .withColumn("gone", F.when(earlier, F.col("results") - F.col("graded")).otherwise(0))
+        .groupBy(*cuts.columns, "past_term")
+        .agg(*(F.sum(name).alias(name) for name in _COUNTS), F.max("past_end").alias("past_end"))
+        .where("2 * graded >= results")
+    )
+
+    def totals(condition: Column) -> Column:
+        return F.struct(*(F.sum(F.when(condition, F.col(name))).alias(name) for name in _COUNTS))
+
+    recent = F.datediff("as_of", "past_end") <= RECENT_DAYS
+    return terms.groupBy(*cuts.columns).agg(totals(F.lit(True)).alias("ever"), totals(recent).alias("recent"))
