@@ -48,7 +48,7 @@ def emptied(examples: LabelledExamples) -> LabelledExamples:
 def ablation(past: LabelledExamples, test: LabelledExamples, starter: RiskModel) -> pd.DataFrame:
     found = {
         "the rule": figures(test, contenders.forecast_by_rule(test)),
-        "the starter": figures(test, contenders.forecast_by_starter(starter, test, past)),
+        "the starter": figures(test, contenders.forecast_by_starter(starter, test)),
     }
     for name, design, learned, tested in (
         ("from the starter, ordered", Design(start=starter), past, test),
@@ -56,11 +56,11 @@ def ablation(past: LabelledExamples, test: LabelledExamples, starter: RiskModel)
         ("from nothing, a mean over the windows", Design(ordered=False), past, test),
         ("from nothing, sequences emptied", Design(), emptied(past), emptied(test)),
     ):
-        started = time.process_time()
+        started = time.thread_time()
         model = fit(learned, design)
-        fitted, some = time.process_time(), tested.where(tested.about.index < EXPLAINED_ROWS)
+        fitted, some = time.thread_time(), tested.where(tested.about.index < EXPLAINED_ROWS)
         explain(model, some.rows, some.typical, some.column("classmate"))
-        costs = {"training seconds": fitted - started, "scoring seconds": time.process_time() - fitted}
+        costs = {"training seconds": fitted - started, "scoring seconds": time.thread_time() - fitted}
         found[name] = figures(tested, contenders.forecast_by_model(model, tested)) | costs
     return pd.DataFrame(found).T
 
@@ -96,6 +96,7 @@ def main() -> None:
         cuts = cuts.where(F.datediff("as_of", "start_date").isin(list(map(int, args.days))))
         test = past_terms.collect(data, data.sized(cuts), labels)
     session.stop()
+    test = contenders.with_rates_of(past, test)
     for measure in (ablation, learning_curve)[: 1 + args.curve]:
         print(measure(past, test, starter).round(4).to_string(), flush=True)
 

@@ -80,6 +80,18 @@ class Accounts:
 
     def withhold(self, scores: DataFrame) -> DataFrame:
         """Empty each score that would mistake a gap in the data for the student's absence, with why in `method`."""
+        if not (doubts := self._doubts(scores)):
+            return scores
+        sound = F.col("doubt").isNull()
+        withheld = {name: F.when(sound, F.col(name)) for name in (*OUTPUTS, "calibrated", "signals")}
+        withheld |= {"method": F.coalesce("doubt", "method"), "knows_clicks": F.col("knows_clicks") | ~sound}
+        return scores.join(doubts, _KEY, "left").withColumns(withheld).drop("doubt")
+
+    def without_withheld(self, rows: DataFrame) -> DataFrame:
+        return rows.join(doubts, _KEY, "left_anti") if (doubts := self._doubts(rows)) else rows
+
+    def _doubts(self, scores: DataFrame) -> DataFrame | None:
+        """Return the `doubt` about each enrolment and night that has one, or None if none can."""
         doubts = []
         if any(row["likely_cause"] == unmatched.LOOK_ALIKE for row in self._unmatched_ids):
             doubts.append(self._unmatched.doubtful(self._cuts).withColumn("doubt", F.lit(MISMATCH)))
@@ -89,13 +101,7 @@ class Accounts:
         if self._broken:
             rows = scores.where(F.col("course_id").isin([course.course_id for course in self._broken]))
             doubts.append(rows.select(*_KEY, F.lit(LISTED_TWICE).alias("doubt")))
-        if not doubts:
-            return scores
-        sound = F.col("doubt").isNull()
-        withheld = {name: F.when(sound, F.col(name)) for name in (*OUTPUTS, "calibrated")}
-        withheld |= {"method": F.coalesce("doubt", "method"), "knows_clicks": F.col("knows_clicks") | ~sound}
-        doubt = stack(doubts).groupBy(*_KEY).agg(F.max("doubt").alias("doubt"))
-        return scores.join(F.broadcast(doubt), _KEY, "left").withColumns(withheld).drop("doubt")
+        return F.broadcast(stack(doubts).groupBy(*_KEY).agg(F.max("doubt").alias("doubt"))) if doubts else None
 
     def store(self, scored: Sequence[Row]) -> None:
         """Store the counts. `scored` has the `rows` of `course_risk` by `as_of` and `method`."""

@@ -15,7 +15,7 @@ from ewmodels.modelling.harness import Backtest
 from ewmodels.progress import step
 from ewmodels.risk import past_terms
 from ewmodels.risk.card import risk_card, summary_lines
-from ewmodels.risk.contenders import RiskContenders, usable_starter
+from ewmodels.risk.contenders import RiskContenders, usable_starter, with_rates_of
 from ewmodels.risk.crnode.model import RiskModel, scorable
 from ewmodels.risk.data import RiskData
 from ewmodels.risk.examples import LabelledExamples
@@ -73,7 +73,7 @@ def forward_split(run: Run, test_term: str, named: Sequence[str] | None) -> Spli
     if not test.enough_to_learn_from:
         raise UserError(f"{test_term} has too few passes and failures to test on. Name a larger term.")
     overlapping = [term for term in terms if earlier.loc[term, "known_on"] >= start]
-    return Split(train, test, terms, overlapping, usable_starter(data.calendar, terms))
+    return Split(train, with_rates_of(train, test), terms, overlapping, usable_starter(data.calendar, terms))
 
 
 def _few_enough(cuts: DataFrame) -> DataFrame:

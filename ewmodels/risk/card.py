@@ -60,7 +60,7 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
         f"Flags on day {results.day}",
         f"{CR_NODE} flags from a risk of {results.model.thresholds['high']:.2f}, set on validation students before the "
         f"test. Capacity is the {results.on_day.capacity:.0%} of enrolments with the highest risk. Nightly steadying "
-        "is not applied.",
+        "is not applied, nor the starter's need for a stated fact.",
         [card_tables.by_contender(overall, (*_FLAGS, *_CAPACITY))],
     )
     curves = pd.DataFrame(results.model.curves).round({"epoch": 2}).set_index("epoch")

@@ -1,7 +1,7 @@
 """Wraps CR-NODE and its baselines, so that each gives a forecast in the form that the backtest harness measures."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -13,10 +13,12 @@ from pyspark.sql import DataFrame
 from ewmodels.modelling import calibration
 from ewmodels.progress import log
 from ewmodels.risk import rule
+from ewmodels.risk.course_rates import CourseRates
 from ewmodels.risk.crnode import training
 from ewmodels.risk.crnode.model import RiskModel
-from ewmodels.risk.crnode.scaling import Scaling
+from ewmodels.risk.crnode.scaling import IDENTITY, Scaling
 from ewmodels.risk.examples import LabelledExamples
+from ewmodels.risk.inputs import LEVELS, VECTOR
 from ewmodels.risk.rows import RiskRows
 from ewmodels.risk.starter import shipped
 from ewmodels.risk.starter.level import Level, offsets
@@ -45,10 +47,19 @@ def fit_crnode(
     return training.train(examples.rows, failed, students, design, settings.seed, _indented)
 
 
-def forecast_by_starter(starter: RiskModel, test: LabelledExamples, past: LabelledExamples) -> pd.DataFrame:
-    """Forecast with each night's level. Where no earlier grades gave one, the fail rate of `past` stands in."""
+def with_rates_of(past: LabelledExamples, test: LabelledExamples) -> LabelledExamples:
+    """Give the test rows that have no earlier grades the fail rates of `past`, as the nights after it will have."""
+    known = CourseRates.of(past.rows.column(IDENTITY), past.column("student"), past.column("failed"))
+    inputs, wanted = test.rows.inputs.copy(), (test.rows.column(IDENTITY), test.column("student"))
+    for name, values in zip(LEVELS, (known.rates(*wanted), known.difficulties(*wanted)), strict=True):
+        inputs[:, VECTOR.index(name)] = np.where(np.isnan(own := test.rows.column(name)), values, own)
+    return replace(test, rows=replace(test.rows, inputs=inputs))
+
+
+def forecast_by_starter(starter: RiskModel, test: LabelledExamples) -> pd.DataFrame:
+    """Forecast with the level that each night would have."""
     logits, risk, high = starter.logits(test.rows)[1], np.empty(len(test.rows)), np.empty(len(test.rows))
-    rates = np.nan_to_num(test.rows.column("expected_fail_rate"), nan=past.about["failed"].mean())
+    rates = test.rows.column("expected_fail_rate")
     for rows in test.about.groupby("as_of").indices.values():
         level = Level.fit(logits[rows], rates[rows])
         risk[rows], high[rows] = calibration.sigmoid(logits[rows] + offsets(rates[rows], level.shift)), level.high
@@ -81,7 +92,7 @@ class RiskContenders:
         starter = self.starter
         return {
             CR_NODE: self._crnode,
-            **({STARTER: lambda train, test: forecast_by_starter(starter, test, train)} if starter else {}),
+            **({STARTER: lambda _, test: forecast_by_starter(starter, test)} if starter else {}),
             "Boosted tree": partial(self._baseline, tree),
             "Logistic regression": partial(self._baseline, LogisticRegression(C=0.1, max_iter=500)),
             "Plain rule": lambda _, test: forecast_by_rule(test),

@@ -14,7 +14,7 @@ NIGHTS = 7
 HOLD_SHARE = 0.8
 """The share of the threshold above which the risk must stay for a flag to remain."""
 _KEY = ["as_of", "student_id", "course_id"]
-_SCORE = [*_KEY, "risk", "flag_threshold", "model_version"]
+_SCORE = [*_KEY, "risk", "flag_threshold", "model_version", "calibrated"]
 
 
 def flagged(scores: DataFrame, published: DataFrame, capacity: float | None, by_starter: bool = False) -> DataFrame:
@@ -34,7 +34,7 @@ def flagged(scores: DataFrame, published: DataFrame, capacity: float | None, by_
         new = new.withColumn("reached", _within_capacity(risk))
         new = new.withColumn("flag_threshold", F.when(F.isnull("capacity"), threshold).otherwise(reached))
 
-    in_order = Window.partitionBy("student_id", "course_id", "model_version").orderBy(night)
+    in_order = Window.partitionBy("student_id", "course_id", "model_version", F.expr(WITHOUT_LEVEL)).orderBy(night)
     recent = in_order.rangeBetween(-NIGHTS, -1)
     last_above = F.max(F.when(risk >= threshold, night)).over(recent)
     last_below = F.max(F.when(risk < HOLD_SHARE * threshold, night)).over(recent)

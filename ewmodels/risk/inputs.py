@@ -74,6 +74,7 @@ INPUTS = (
     Input("class_left", None, "Share of the class that has left since the course began, 0-1."),
     Input("course_fail_rate", None, "Share that failed or left this course in finished terms, 0-1."),
     Input("expected_fail_rate", None, "Share of tonight's class that past grades suggest will fail or leave, 0-1."),
+    Input("course_difficulty", None, "How far that share is above the whole site's, in log-odds."),
 )
 
 RANKED = tuple(item.name for item in INPUTS if item.ranked)
@@ -122,7 +123,9 @@ PAPER_INPUTS = (
 )
 PAPER_DAY = 70
 """The one day of a course for which the paper's inputs are trained."""
-INPUT_SETS = {"paper": PAPER_INPUTS, "extended": tuple(name for name in VECTOR if name != "expected_fail_rate")}
+LEVELS = ("expected_fail_rate", "course_difficulty")
+"""The inputs that no network sees. They are added to its logit: the first to the starter's, the second to a site's."""
+INPUT_SETS = {"paper": PAPER_INPUTS, "extended": tuple(name for name in VECTOR if name not in LEVELS)}
 
 # A sequence is a sorted array of integers, each holding these fields as (lowest bit, bits). Arrow moves such arrays
 # many times faster than arrays of structs. Entries of the same window add up.

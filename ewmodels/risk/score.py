@@ -1,5 +1,6 @@
 """The score stage: scores nights, and commits them to `course_risk` at once."""
 
+import dataclasses
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import date, timedelta
 from functools import partial
@@ -81,7 +82,8 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
             with step(f"scoring and explaining with {model.version or 'the rule'}"):
                 rows = explained_rows(found)
                 if model.is_starter:
-                    levels = nightly_levels(found, model, {night: current[night] for night in some})
+                    sound = dataclasses.replace(found, static=accounts.without_withheld(found.static))
+                    levels = nightly_levels(sound, model, {night: current[night] for night in some})
                     rows = rows.join(F.broadcast(levels), "as_of", "inner")
                 parts.append(materialize(scored(rows, model, found.signals)))
             scoring.advance()

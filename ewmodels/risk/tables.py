@@ -23,7 +23,12 @@ COURSE_RISK = Table(
         Column("risk", "double", "The chance of failing the course or withdrawing from it.", between=(0, 1)),
         Column("risk_band", "string", "High is flagged.", required=True, one_of=("low", "medium", "high", "unscored")),
         Column("at_risk", "boolean", "The flag, steadied over the last seven nights.", required=True),
-        Column("risk_change_7d", "double", "Since seven nights ago. Empty across a change of model.", between=(-1, 1)),
+        Column(
+            "risk_change_7d",
+            "double",
+            "Since seven nights ago. Empty across a change of model, or when the starter gains a level.",
+            between=(-1, 1),
+        ),
         Column("reason_1", "string", "What moved the risk furthest from the typical classmate's, in words."),
         Column("reason_2", "string", "The second reason, if there is one."),
         Column("reason_3", "string", "The third reason, if there is one."),

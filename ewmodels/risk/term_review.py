@@ -11,6 +11,7 @@ from ewmodels.modelling.harness import Backtest
 from ewmodels.modelling.stored_metrics import store_metrics
 from ewmodels.modelling.tables import MODEL_METRICS
 from ewmodels.risk.data import RiskData
+from ewmodels.risk.stored_model import WITHOUT_LEVEL
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.runs.run import Run
 
@@ -48,7 +49,14 @@ def _review(run: Run, data: RiskData, term_id: str, nights: list[date], as_of: d
         under_current_ids(scores, run.warehouse)
         .where(F.pmod(F.xxhash64("student_id"), F.lit(1000)) < 1000 * share)
         .join(outcomes, ["student_id", "course_id"], "left")
-        .selectExpr("student_id as student", "as_of", "failed", "risk as probability", "at_risk as flagged")
+        .selectExpr(
+            "student_id as student",
+            "as_of",
+            "failed",
+            "risk as probability",
+            "at_risk as flagged",
+            f"{WITHOUT_LEVEL} as nominal",
+        )
         .toArrow()
         .to_pandas()
     )
@@ -56,5 +64,7 @@ def _review(run: Run, data: RiskData, term_id: str, nights: list[date], as_of: d
     if graded.empty or (len(graded) < LEAST_GRADED * len(rows) and not waited):
         return
     metrics = Backtest(graded, {"published": graded[["probability", "flagged"]]}).metrics("as_of", draws=100)
+    nominal = metrics["group_value"].isin(graded.loc[graded["nominal"], "as_of"].map(str))
+    metrics = metrics[~(nominal & metrics["metric"].isin(["mean_probability", "ece", "brier"]))]
     store_metrics(run, metrics, kind="risk", evaluation="outcomes", term_id=term_id)
     run.report(f"{term_id} has ended: `model_metrics` now compares its published scores with what happened.")

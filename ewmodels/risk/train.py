@@ -14,6 +14,7 @@ from ewmodels.risk.contenders import (
     forecast_by_rule,
     forecast_by_starter,
     usable_starter,
+    with_rates_of,
 )
 from ewmodels.risk.crnode import training
 from ewmodels.risk.crnode.model import RiskModel
@@ -39,7 +40,8 @@ class RiskCandidate:
         else:
             testing = training.held_out(examples.column("student"), GATE_SHARE, settings.seed + 1)
             self._tested_on = "held-out students"
-        self._learned, self._test = examples.where(~testing), examples.where(testing)
+        self._learned = examples.where(~testing)
+        self._test = with_rates_of(self._learned, examples.where(testing))
         self.test_terms = set(self._test.about["term_id"])
         self._starter = self._starter_for(set(self._terms) - self.test_terms)
         self._model = self._fit(self._learned, self._starter, f"a candidate without {self._tested_on}")
@@ -48,8 +50,7 @@ class RiskCandidate:
         warehouse = self._run.warehouse
         forecasts = {"candidate": forecast_by_model(self._model, self._test), "rule": forecast_by_rule(self._test)}
         if self._starter:
-            # From now on the starter has the level of these terms, so its lack of one then is not held against it.
-            forecasts["starter"] = forecast_by_starter(self._starter, self._test, self._learned)
+            forecasts["starter"] = forecast_by_starter(self._starter, self._test)
         if live_version:
             forecasts["live"] = forecast_by_model(RiskModel.load(*registry.load(warehouse, live_version)), self._test)
         tested = Backtest(self._test.about, forecasts)

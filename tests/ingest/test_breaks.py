@@ -91,3 +91,10 @@ def test_no_later_day_changes_a_verdict():
         changed = np.where(np.arange(DAYS) < cut, active, rng.integers(0, 13, active.shape))
         for days, others in zip(whole, away(changed, size=12), strict=True):
             assert [day for day in days if day < cut] == [day for day in others if day < cut]
+
+
+def test_a_steady_turnout_in_a_class_that_keeps_growing_is_no_break():
+    size, active = 150 + 40 * np.arange(DAYS), turnout(1, 130, 110)
+    assert away(active, size=size) == [[]]
+    active[:, BREAK] //= 4
+    assert away(active, size=size) == [BREAK]

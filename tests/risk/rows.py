@@ -21,6 +21,7 @@ def random_rows(count, seed=0):
     inputs[random.random(count) < 0.2, VECTOR.index("current_score")] = np.nan
     inputs[:, VECTOR.index("course_identity")] = random.integers(3, size=count)
     inputs[:, VECTOR.index("day_of_course")] = 70
+    inputs[:, VECTOR.index("course_difficulty")] = 0
     inputs[:, [VECTOR.index(name) for name in GAPS]] = random.normal(0, 1, (count, len(GAPS)))
     sequences = [
         [entry(window=int(w), views=int(random.integers(1, 30))) for w in np.sort(random.choice(400, n, replace=False))]

@@ -22,12 +22,15 @@ def test_with_no_past_grades_the_starter_gives_an_order_that_nothing_adds_up(fir
     assert "only orders students" in explained and "OULAD" in explained
 
 
-def test_transcripts_alone_set_the_level(campus):
+def test_transcripts_alone_set_the_level_of_the_enrollments_that_are_scored(campus):
+    campus.deliver("enrollments_1.csv", "student_id,course_id", [("00123", "BIO-FA")])
+    campus.deliver("events/late.csv", "student_id,course_id,occurred_at", [("123", "BIO-FA", "2025-10-30T10:00")])
     campus.deliver("terms_1.csv", "term_id,start_date,end_date", [("SP", "2025-01-13", "2025-05-09")])
     grades = [(f"old{n}", "SP", "BIO", "F" if n < 20 else "B") for n in range(50)]
     campus.deliver("grades.csv", "student_id,term_id,course_code,grade", grades)
     campus.deliver_day(FIRST_NIGHT)
     assert "at the level of your past grades" in campus.ew("run", "--as-of", SECOND_NIGHT).out
+    assert campus.value("select method from course_risk_current where student_id = '00123'") == "id mismatch"
     assert campus.value("select bool_and(calibrated) from course_risk_current")
     assert campus.value(f"select mean_risk from course_summary where as_of = '{SECOND_NIGHT}'") == pytest.approx(
         0.4, 1e-3

@@ -139,3 +139,9 @@ def test_a_reason_names_the_signal_that_drives_its_factor(spark):
         pytest.approx(0.4),
         pytest.approx(0.9),
     )
+
+
+def test_the_starter_starts_afresh_when_it_gains_a_level(spark):
+    nights = [night | {"model_version": "starter-1", "calibrated": False} for night in path(0.25, *[0.45] * 7)]
+    same, levelled = (flags(spark, [nights[-1] | {"calibrated": now}], nights[:-1])[0] for now in (False, True))
+    assert (round(same.risk_change_7d, 6), levelled.risk_change_7d) == (0.2, None)

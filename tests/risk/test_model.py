@@ -114,3 +114,9 @@ def test_a_season_is_a_time_of_year_at_which_many_courses_start():
     scaling = Scaling.fit(rows, "extended")
     seasons = scaling.static(rows)[[0, 30, 55, 95], -len(scaling.seasons) :]
     assert seasons.tolist() == [[1, 0], [1, 0], [0, 1], [0, 0]]
+
+
+def test_a_courses_history_counts_though_the_model_never_saw_the_course(model):
+    rows, _ = random_rows(50, seed=4)
+    harder = replace(rows, inputs=np.where(np.array(VECTOR) == "course_difficulty", np.float32(1), rows.inputs))
+    assert (model.risk(harder) > model.risk(rows)).mean() > 0.9

@@ -1,9 +1,11 @@
 from datetime import date
 
+import numpy as np
 import pandas as pd
 import pytest
 
-from ewmodels.risk.features.past_rates import SITE_WEIGHT, past_rates
+from ewmodels.risk.course_rates import SITE_WEIGHT, CourseRates
+from ewmodels.risk.features.past_rates import past_rates
 
 PAST_END, END = date(2023, 12, 1), date(2024, 5, 1)
 EARLY, LATE, BEFORE_GRADES = date(2024, 1, 10), date(2024, 4, 20), date(2023, 12, 5)
@@ -27,9 +29,21 @@ def test_the_expected_rate_is_the_courses_drawn_towards_the_sites_among_those_st
     assert [found[code, EARLY].expected_fail_rate for code in ("HARD", "EASY", "NEW")] == pytest.approx(
         [(30 + SITE_WEIGHT * 0.3) / (50 + SITE_WEIGHT), SITE_WEIGHT * 0.3 / (50 + SITE_WEIGHT), 0.3]
     )
+    assert [found[code, EARLY].course_difficulty for code in ("HARD", "NEW")] == pytest.approx(
+        [np.log(39 / 41 / (3 / 7)), 0]
+    )
     assert found["NEW", LATE].expected_fail_rate == pytest.approx(20 / 90)
-    assert found["HARD", BEFORE_GRADES][2:] == (None, None)
+    assert found["HARD", BEFORE_GRADES][2:] == (None, None, None)
 
 
 def test_an_implausible_rate_sets_no_level(rates):
     assert {row.expected_fail_rate for row in rates(0.4, 0.8).values()} == {None}
+
+
+def test_a_training_rows_own_outcome_is_no_part_of_its_courses_rate():
+    known = CourseRates.of(np.array([1, 1, 1, 2, 2]), np.array([*"aabcd"]), np.array([True, True, True, False, False]))
+    rates = known.rates(np.array([1, 1, 2, 3]), np.array([*"azca"]))
+    weight = SITE_WEIGHT
+    assert rates == pytest.approx(
+        [(1 + weight / 2) / (1 + weight), (2 + weight / 2) / (2 + weight), weight / 2 / (1 + weight), 0.5]
+    )

@@ -19,25 +19,28 @@ def test_a_cut_sees_the_latest_value_that_was_known_before_it(spark):
         spark,
         SIGNALS,
         """
-        student_id,course_id,name,value,known_at,first_ingested_at
-        a,M,Lab Attendance,90,2024-01-05 12:00,
-        a,M,lab_attendance,70,2024-01-10 00:00,
-        a,P,lab_attendance,10,2024-01-06 00:00,
-        a,M,lab_attendance,,2024-01-15 00:00,
-        a,,alert,1,,2024-01-10 05:00
-        a,,entry,3,,2024-01-12 05:00
-        a,,entry,4,,2024-01-19 05:00
-        a,,unlisted,1,2024-01-01 00:00,
+        student_id,course_id,name,value,known_at,first_ingested_at,unlisted
+        a,M,Lab Attendance,90,2024-01-05 12:00,2024-02-01 05:00,false
+        a,M,lab_attendance,70,2024-01-10 00:00,2024-02-01 05:00,false
+        a,P,lab_attendance,10,2024-01-06 00:00,2024-02-01 05:00,false
+        a,M,lab_attendance,,2024-01-15 00:00,2024-02-01 05:00,false
+        a,,alert,1,,2024-01-10 05:00,false
+        a,M,alert,,,2024-01-10 05:00,true
+        a,,entry,3,,2024-01-12 05:00,true
+        a,,entry,4,,2024-01-19 05:00,false
+        a,M,midterm,55,2024-01-01 00:00,2024-01-19 05:00,true
+        a,M,midterm,55,2024-01-18 00:00,2024-01-22 05:00,false
+        a,,secret,1,2024-01-01 00:00,2024-01-01 05:00,false
         """,
     )
-    settings = RiskSettings(signals=["lab_attendance", "alert", "entry"], signals_known_at_entry=["entry"])
+    settings = RiskSettings(signals=["lab_attendance", "alert", "entry", "midterm"], signals_known_at_entry=["entry"])
     roster = spark.sql(
         "select 1 enrollment, 'a' student_id, 'M' course_id, make_date(2024, 1, d) as_of from values 10, 11, 20 t(d)"
     )
     assert sorted(tuple(row[1:]) for row in signal_values(roster, signals, settings, "UTC").collect()) == [
-        (date(2024, 1, 10), 90, None, 3),
-        (date(2024, 1, 11), 70, 1, 3),
-        (date(2024, 1, 20), None, 1, 4),
+        (date(2024, 1, 10), 90, None, 3, None),
+        (date(2024, 1, 11), 70, 1, 3, None),
+        (date(2024, 1, 20), None, 1, 4, 55),
     ]
 
 
@@ -53,9 +56,9 @@ def history(site, student):
 def test_a_file_that_is_saved_over_keeps_what_was_known_before(campus):
     same, changed, ended, snapshot, corrected, *others = STUDENTS
 
-    def deliver(*rows):
-        steady = [(student, "", 1, "") for student in (same, *others)]
-        campus.deliver("signals.csv", HEADER, [(s, course, "x", *rest) for s, course, *rest in (*steady, *rows)])
+    def deliver(*rows, name="x"):
+        steady = [(student, "", "Yes", "") for student in (same, *others)]
+        campus.deliver("signals.csv", HEADER, [(s, course, name, *rest) for s, course, *rest in (*steady, *rows)])
         return campus.ew("ingest").out
 
     dated = [(corrected, "BIO-FA", 1, "2025-10-21"), (corrected, "BIO-FA", 2, "2025-10-22")]
@@ -63,7 +66,12 @@ def test_a_file_that_is_saved_over_keeps_what_was_known_before(campus):
     since = campus.value(f"select first_ingested_at from signals where student_id = '{same}'")
     said = deliver((changed, "", 75, ""), (snapshot, "BIO-FA", 6, "2025-10-22"), dated[0])
     assert "Loaded 29 signals." in said
-    deliver((changed, "", 80, ""), (snapshot, "BIO-FA", 6, "2025-10-22"), dated[0])
+    deliver((changed, "", 80, ""), (snapshot, "BIO-FA", 6, "2025-10-22"), dated[0], name="X")
+    assert history(campus, same) == [(1, None)]
+    assert campus.value(f"select list(unlisted order by known_at) from signals where student_id = '{snapshot}'") == [
+        True,
+        False,
+    ]
     assert campus.value(f"select first_ingested_at from signals where student_id = '{same}'") == since
     assert history(campus, changed) == [(80, None), (75, None), (80, None)]
     assert history(campus, ended) == [(1, None), (None, None)]

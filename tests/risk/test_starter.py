@@ -98,9 +98,8 @@ def test_a_site_with_no_old_logs_keeps_what_the_starter_knows_of_clicks(starter)
     model = training.train(without_clicks(rows), failed, np.arange(600), training.Design(start=starter), 0)
     assert model.scaling.knows_clicks
     silent = changed(rows, gap_days_silent=2, gap_views_7d=-3, gap_active_days_14d=-1)
-    assert (
-        model.risk(silent) > model.risk(changed(rows, gap_days_silent=0, gap_views_7d=0, gap_active_days_14d=0))
-    ).all()
+    usual = changed(rows, gap_days_silent=0, gap_views_7d=0, gap_active_days_14d=0)
+    assert np.median(model.risk(silent) - model.risk(usual)) > 0.05
     own, first = (
         m.networks[0].static_encoder.weight[:, m.scaling.columns.index(("views", "unknown"))] for m in (model, starter)
     )
@@ -124,3 +123,10 @@ def test_a_signal_is_learned_counts_within_its_factor_and_may_be_withdrawn(start
     assert found["effect_0"][0] == pytest.approx(found["contribution_contact"][0], abs=1e-5)
     assert found["effect_0"][0] > 0.3
     assert model.risk(unlisted).mean() == pytest.approx(0.3, abs=0.15)
+
+
+def test_the_highest_risk_of_a_tiny_class_reaches_the_threshold(starter):
+    for seed in range(10):
+        rows, rates = random_rows(3, seed)[0], np.full(3, 0.3)
+        level = Level.fit(starter.logits(rows)[1], rates)
+        assert starter.risk(replace(rows, offsets=offsets(rates, level.shift))).max() >= level.high

@@ -54,7 +54,9 @@ def show_terms(pending: PendingTables, events: DataFrame, findings: Findings) ->
     if not any(term.graded for term in rows):
         findings.advice.append("There are no transcripts (`grades`), so there will be no grade forecasts.")
     if any(term.enrollments for term in rows) and not any(term.graded or term["with a result"] for term in rows):
-        findings.advice.append("No enrolment has a result, so no model can be trained, and a plain rule will score.")
+        findings.advice.append(
+            "No enrolment has a result, so no model can be trained, and risks will be an order, not chances."
+        )
 
 
 def show_left_out(pending: PendingTables, findings: Findings) -> None:

@@ -36,7 +36,8 @@ def days_away(active: np.ndarray, enrolled: np.ndarray, thin: np.ndarray, lost: 
     surplus = np.zeros(len(active))
     for day in np.flatnonzero(~lost):
         came, size = active[:, day], enrolled[:, day]
-        usual = _usual_count(ordinary[:, :day], size)
+        # A class that has shrunk is expected to send fewer. One that has grown need not send more.
+        usual = _usual_count(ordinary[:, :day] * np.minimum(enrolled[:, :day], size[:, None]), size)
         own_break = classes.advance(came, usual, size)
         judged = usual > 0
         shared_break = session.advance(*(counts[judged].sum(keepdims=True) for counts in (came, usual, size)))
@@ -70,11 +71,11 @@ class _Lulls:
 
 
 def _usual_count(ordinary: np.ndarray, size: np.ndarray) -> np.ndarray:
-    """Return how many of each class would usually come on the day after the turnouts in `ordinary`, or 0 if unknown.
+    """Return how many of each class would usually come on the day after the counts in `ordinary`, or 0 if unknown.
 
     The estimate is a low one, so that the lull after a deadline and a steady decline are not taken for breaks.
     """
-    recent = ordinary[:, ::-1][:, : 7 * USUAL_WEEKS] * size[:, None]
+    recent = ordinary[:, ::-1][:, : 7 * USUAL_WEEKS]
     weekdays, known = recent[:, 6::7], ~np.isnan(recent)
     weeks = np.maximum(known[:, 6::7].sum(1), 1)
     mean = np.nansum(weekdays, 1) / weeks

@@ -111,6 +111,9 @@ class FieldParser:
                 return F.when(F.ascii(text).isin(ord("="), ord("'")), F.btrim(text, F.lit("=\"'"))).otherwise(text)
             return text
         text = F.when(~F.upper(text).isin(*(NO_DATE if wanted.type in TIMES else NO_VALUE)), F.upper(text))
+        if wanted.name == "value" and wanted.type == "double":
+            # A signal such as an alert is often a yes or a no.
+            text = F.when(text.isin("YES", "Y", "TRUE"), "1").when(text.isin("NO", "N", "FALSE"), "0").otherwise(text)
         if wanted.name in self.conventions.plain or wanted.type in ("bigint", "boolean"):
             return text
         return self._iso(text) if wanted.type in TIMES else self._digits(text, wanted.type == "int")

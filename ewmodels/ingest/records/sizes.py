@@ -38,7 +38,7 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
             rows = rows.select("assignment_id").join(courses, "assignment_id", "left")
         elif table is SIGNALS:
             # Earlier values are kept, so what can shrink is the number that still stand, in whatever term.
-            rows = standing(rows).select("name")
+            rows = standing(rows).select("student_id")
         elif table is TERMS:
             # An LMS's terms follow its courses, which are counted themselves.
             rows = rows.where(~source_name().isin(intake.lms_names))

@@ -16,6 +16,7 @@ from ewmodels.risk.rows import RiskRows
 
 MIXED_AT_ONCE = 24
 """How many rows are mixed at a time, so that their 128 mixes stay within a core's cache."""
+_FITTED = ("slope", "intercept", "thresholds", "curves", "adds_difficulty")
 
 
 @dataclass
@@ -27,9 +28,11 @@ class RiskModel:
     thresholds: dict[str, float] = field(default_factory=dict)
     curves: list[dict[str, float]] = field(default_factory=list)
     """Losses during training."""
+    adds_difficulty: bool = False
+    """Whether `course_difficulty` is added to the logit, which lets a course's history count as soon as it has one."""
 
     def dump(self) -> tuple[dict[str, Any], bytes]:
-        config = {name: getattr(self, name) for name in ("slope", "intercept", "thresholds", "curves")}
+        config = {name: getattr(self, name) for name in _FITTED}
         config |= {
             "scaling": asdict(self.scaling),
             "networks": len(self.networks),
@@ -42,7 +45,7 @@ class RiskModel:
         scaling = Scaling(**config["scaling"])
         networks = [new_network(scaling).eval() for _ in range(config["networks"])]
         nn.ModuleList(networks).load_state_dict(safetensors.torch.load(weights))
-        return cls(scaling, networks, config["slope"], config["intercept"], config["thresholds"], config["curves"])
+        return cls(scaling, networks, **{name: config[name] for name in _FITTED if name in config})
 
     def scorable(self, rows: RiskRows) -> np.ndarray:
         return scorable(rows, self.scaling.input_set)
@@ -98,8 +101,9 @@ class RiskModel:
         return self._calibrated(total / len(self.networks), own)
 
     def _calibrated(self, logits: torch.Tensor, rows: RiskRows) -> np.ndarray:
-        offsets = 0 if rows.offsets is None else torch.from_numpy(rows.offsets)[:, None]
-        return torch.sigmoid(self.slope * logits + self.intercept + offsets).numpy()
+        offsets = np.nan_to_num(rows.column("course_difficulty")) if self.adds_difficulty else rows.offsets
+        logits = logits if offsets is None else logits + torch.from_numpy(offsets)[:, None]
+        return torch.sigmoid(self.slope * logits + self.intercept).numpy()
 
 
 def new_network(scaling: Scaling) -> CRNode:

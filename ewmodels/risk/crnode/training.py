@@ -2,19 +2,20 @@
 
 import copy
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
 from ewmodels.modelling.calibration import platt, sigmoid, thresholds
+from ewmodels.risk.course_rates import CourseRates
 from ewmodels.risk.crnode import head_start
 from ewmodels.risk.crnode.batches import Examples
 from ewmodels.risk.crnode.disturbance import Disturbance
 from ewmodels.risk.crnode.model import RiskModel, new_network
 from ewmodels.risk.crnode.network import CRNode, total_loss
-from ewmodels.risk.crnode.scaling import Scaling
+from ewmodels.risk.crnode.scaling import IDENTITY, Scaling
 from ewmodels.risk.rows import RiskRows
 
 VALIDATION_SHARE = 0.15
@@ -54,7 +55,11 @@ def train(
     """
     # The network is too small to gain much from more, and with one thread a seed gives one model at any core count.
     torch.set_num_threads(1)
-    validating = held_out(students, VALIDATION_SHARE, seed)
+    offsets, courses = np.zeros(len(rows), np.float32), rows.column(IDENTITY)
+    if adds_difficulty := design.input_set != "paper":
+        # Later nights will know each course's rate in these very terms, so the networks learn only what it leaves.
+        offsets = CourseRates.of(courses, students, failed).difficulties(courses, students)
+    rows, validating = replace(rows, offsets=offsets), held_out(students, VALIDATION_SHARE, seed)
     fit_rows, learned_from = rows[~validating], len(np.unique(students[~validating]))
     scaling, grown = Scaling.fit(fit_rows, design.input_set, design.names, design.ordered), []
     if design.start:
@@ -63,7 +68,7 @@ def train(
     fit = Examples.of(fit_rows, failed[~validating], scaling)
     validation = Examples.of(rows[validating], failed[validating], scaling)
     varies = (fit.static != fit.static[0]).any(0)
-    model = RiskModel(scaling, [])
+    model = RiskModel(scaling, [], adds_difficulty=adds_difficulty)
     count = 1 if design.input_set == "paper" else SEEDS
     for n in range(count):
         torch.manual_seed(seed + n)
@@ -77,7 +82,7 @@ def train(
         report(f"network {n + 1} of {count}: validation loss {min(point['validation_loss'] for point in curve):.4f}")
         model.networks.append(network.eval())
         model.curves = model.curves or curve
-    _, logits = model.logits(rows[validating])
+    logits = model.logits(rows[validating])[1] + offsets[validating]
     model.slope, model.intercept = platt(logits, failed[validating], len(np.unique(students[validating])))
     model.thresholds = thresholds(sigmoid(model.slope * logits + model.intercept))
     return model

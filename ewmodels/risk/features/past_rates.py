@@ -3,18 +3,17 @@
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.risk.course_rates import LEAST_RATE, SITE_WEIGHT
 from ewmodels.risk.features.history import stood_at_cut
 
 FEWEST_FOR_A_RATE = 20
-SITE_WEIGHT = 30
-"""How many results the whole site's rate counts as, beside a course's own."""
 RECENT_DAYS = 5 * 365
 """How far back the results that set the starter's level may lie."""
 _COUNTS = ("results", "not_passed", "graded", "gone")
 
 
 def past_rates(cuts: DataFrame, results: DataFrame, plausible: tuple[float, float]) -> DataFrame:
-    """Return `course_fail_rate` and `expected_fail_rate` for each cut. Either may be unknown.
+    """Return `course_fail_rate`, `expected_fail_rate` and `course_difficulty` for each cut. Each may be unknown.
 
     The expected rate is the course's recent one, drawn towards the site's, among the students who were still there
     with as many days to go. It is unknown where the site's rate is not `plausible`, as when only passes are exported.
@@ -40,12 +39,19 @@ def past_rates(cuts: DataFrame, results: DataFrame, plausible: tuple[float, floa
     expected = (still_there("recent", "not_passed") + SITE_WEIGHT * site_rate) / (
         still_there("recent", "results") + SITE_WEIGHT
     )
+    usable = rate("site").between(*plausible)
     return rows.select(
         "course",
         "as_of",
         rate("ever").alias("course_fail_rate"),
-        F.when(rate("site").between(*plausible), expected).alias("expected_fail_rate"),
+        F.when(usable, expected).alias("expected_fail_rate"),
+        F.when(usable, _logit(expected) - _logit(site_rate)).alias("course_difficulty"),
     )
+
+
+def _logit(rate: Column) -> Column:
+    rate = F.least(F.greatest(rate, F.lit(LEAST_RATE)), F.lit(1 - LEAST_RATE))
+    return F.log(rate / (1 - rate))
 
 
 def _finished(cuts: DataFrame, results: DataFrame, *shared: str) -> DataFrame:

@@ -3,7 +3,12 @@
 from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
+from ewmodels.academic.clock import local_day
+from ewmodels.ingest.records.signals import plain, series
 from ewmodels.settings.risk import RiskSettings
+
+LARGEST = 1e30
+"""A value of this size or more would not fit a model's numbers, and is unknown."""
 
 
 def signal_columns(settings: RiskSettings) -> list[str]:
@@ -11,31 +16,41 @@ def signal_columns(settings: RiskSettings) -> list[str]:
 
 
 def signal_values(roster: DataFrame, signals: DataFrame, settings: RiskSettings, zone: str) -> DataFrame:
-    """Return `signal_columns` for each enrolment of `roster` that has any: the value that became known last."""
-    listed = F.array(*(_plain(F.lit(name)) for name in settings.signals))
-    rows = signals.withColumn("signal", F.array_position(listed, _plain(F.col("name"))) - 1).where("signal >= 0")
+    """Return `signal_columns` for each enrolment of `roster` that has any.
+
+    A signal's value is the latest that was known for the course, or else the latest for all of the student's courses.
+    """
+    listed = F.array(*(plain(F.lit(name)) for name in settings.signals))
+    rows = signals.withColumn("signal", F.array_position(listed, plain(F.col("name"))) - 1).where("signal >= 0")
     at_entry = F.col("signal").isin([settings.signals.index(name) for name in settings.signals_known_at_entry])
+    loaded = F.col("first_ingested_at")
     # A value that replaces the one known at entry counts only from its own ingest.
-    first = F.min("first_ingested_at").over(Window.partitionBy("student_id", "course_id", "signal"))
-    always = F.when(at_entry & (F.col("first_ingested_at") == first), F.timestamp_seconds(F.lit(0)))
-    rows = rows.withColumn("known_at", F.coalesce("known_at", always, "first_ingested_at")).selectExpr(
-        "student_id", "course_id as signal_course", "signal", "value", "known_at"
+    always = at_entry & (loaded == F.min(loaded).over(Window.partitionBy(*series())))
+    dated = F.coalesce("known_at", F.when(always, F.timestamp_seconds(F.lit(0))), loaded)
+    # A file may have dropped a date because it was wrong. The value was certainly known once it was loaded.
+    doubted = F.col("unlisted") & F.isnotnull("known_at")
+    rows = rows.select(
+        "student_id",
+        F.col("course_id").alias("signal_course"),
+        "signal",
+        F.when(F.abs("value") < LARGEST, F.col("value")).alias("value"),
+        dated.alias("dated"),
+        F.greatest(dated, F.when(doubted, loaded)).alias("counts_from"),
     )
-    order = F.struct("known_at", F.col("signal_course").isNotNull(), "value")
-    latest = [
-        F.max_by("value", F.when(F.col("signal") == n, order)).alias(name)
+
+    def latest(signal: int, scope: Column) -> Column:
+        return F.max_by("value", F.when((F.col("signal") == signal) & scope, F.struct("dated", "value")))
+
+    of_course = F.isnotnull("signal_course")
+    values = [
+        F.coalesce(latest(n, of_course), latest(n, ~of_course)).alias(name)
         for n, name in enumerate(signal_columns(settings))
     ]
     return (
         roster.select("enrollment", "as_of", "student_id", "course_id")
         .join(rows, "student_id", "inner")
-        .where(F.col("known_at") < F.to_utc_timestamp(F.col("as_of").cast("timestamp"), zone))
+        .where(local_day("counts_from", zone) < F.col("as_of"))
         .where("signal_course is null or signal_course = course_id")
         .groupBy("enrollment", "as_of")
-        .agg(*latest)
+        .agg(*values)
     )
-
-
-def _plain(name: Column) -> Column:
-    """Return the name without case, spaces or punctuation."""
-    return F.regexp_replace(F.lower(name), r"[^\p{L}\p{N}]+", "")

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from ewmodels.modelling.calibration import logit, sigmoid, thresholds
+from ewmodels.risk.course_rates import LEAST_RATE
 
 NOMINAL_RATE = 0.2
 """The mean risk where no past grades tell the real one."""
@@ -33,8 +34,9 @@ class Level:
         for _ in range(30):
             risks = sigmoid(unshifted + shift)
             shift -= float(np.clip((risks.mean() - wanted) / (risks * (1 - risks)).mean(), -1, 1))
-        return cls(shift, **thresholds(risks))
+        # Each threshold is some student's own risk, which scoring computes again with fewer digits.
+        return cls(shift, **{band: risk - 1e-5 for band, risk in thresholds(risks).items()})
 
 
 def _rates(expected_rates: np.ndarray) -> np.ndarray:
-    return np.nan_to_num(expected_rates.astype(np.float64), nan=NOMINAL_RATE).clip(0.005, 0.995)
+    return np.nan_to_num(expected_rates.astype(np.float64), nan=NOMINAL_RATE).clip(LEAST_RATE, 1 - LEAST_RATE)

@@ -30,8 +30,10 @@ def nightly_levels(found: Features, model: StoredModel, sizes: Mapping[date, int
     )
     logit = raw_logit(model, found.signals).alias("logit")
     rows = to_pandas(model_rows(sample).select("as_of", "enrollment", "expected_fail_rate", logit))
-    levels = [
-        {"as_of": night, **asdict(Level.fit(own["logit"].to_numpy(), own["expected_fail_rate"].to_numpy()))}
+    # A night on which every score is withheld needs no level.
+    levels = dict.fromkeys(sizes, Level(0.0, 1.0, 1.0)) | {
+        night: Level.fit(own["logit"].to_numpy(), own["expected_fail_rate"].to_numpy())
         for night, own in rows.sort_values("enrollment").groupby("as_of")
-    ]
-    return found.static.sparkSession.createDataFrame(pa.Table.from_pylist(levels))
+    }
+    table = pa.Table.from_pylist([{"as_of": night, **asdict(level)} for night, level in levels.items()])
+    return found.static.sparkSession.createDataFrame(table)
