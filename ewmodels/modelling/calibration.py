@@ -33,6 +33,15 @@ def platt(
     return max(float(fitted[0]), 0.05), float(fitted[1])
 
 
+def shift_to(rate: float, logits: np.ndarray) -> float:
+    """Return what must be added to the logits for their mean probability to be `rate`."""
+    shift = 0.0
+    for _ in range(30):
+        risks = sigmoid(logits.astype(np.float64) + shift)
+        shift -= float(np.clip((risks.mean() - rate) / (risks * (1 - risks)).mean(), -1, 1))
+    return shift
+
+
 def thresholds(risks: np.ndarray) -> dict[str, float]:
     """Choose the bands' thresholds: `high` has the best macro F1, and `medium` and above hold 85% of failures.
 

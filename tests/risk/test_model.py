@@ -120,3 +120,8 @@ def test_a_courses_history_counts_though_the_model_never_saw_the_course(model):
     rows, _ = random_rows(50, seed=4)
     harder = replace(rows, inputs=np.where(np.array(VECTOR) == "course_difficulty", np.float32(1), rows.inputs))
     assert (model.risk(harder) > model.risk(rows)).mean() > 0.9
+
+
+def test_the_mean_risk_is_the_fail_rate_of_all_the_rows_that_training_had(model):
+    rows, failed = random_rows(1500)
+    assert model.risk(rows).mean() == pytest.approx(failed.mean(), abs=0.005)

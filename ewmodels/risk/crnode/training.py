@@ -8,7 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ewmodels.modelling.calibration import platt, sigmoid, thresholds
+from ewmodels.modelling.calibration import platt, shift_to, sigmoid, thresholds
 from ewmodels.risk.course_rates import CourseRates
 from ewmodels.risk.crnode import head_start
 from ewmodels.risk.crnode.batches import Examples
@@ -23,6 +23,8 @@ SEEDS = 3
 BATCH = 256
 CHECKPOINTS = 6
 WEIGHT_DECAY = 0.3
+LEVEL_ROWS = 70_000
+"""The most rows on which the mean risk is matched to the fail rate."""
 
 type Curve = list[dict[str, float]]
 type Report = Callable[[str], None]
@@ -51,7 +53,7 @@ def train(
 ) -> RiskModel:
     """Fit and calibrate a model.
 
-    Validation students choose the checkpoint, the calibration and the thresholds, and are never fitted on.
+    Validation students choose the checkpoint, the calibration's slope and the thresholds, and are never fitted on.
     """
     # The network is too small to gain much from more, and with one thread a seed gives one model at any core count.
     torch.set_num_threads(1)
@@ -84,6 +86,10 @@ def train(
         model.curves = model.curves or curve
     logits = model.logits(rows[validating])[1] + offsets[validating]
     model.slope, model.intercept = platt(logits, failed[validating], len(np.unique(students[validating])))
+    if design.input_set != "paper":
+        # The validation students alone would leave the level a point out at a large site, and far more at a small one.
+        every = slice(None, None, 1 + len(rows) // LEVEL_ROWS)
+        model.intercept = shift_to(failed[every].mean(), model.slope * (model.logits(rows[every])[1] + offsets[every]))
     model.thresholds = thresholds(sigmoid(model.slope * logits + model.intercept))
     return model
 

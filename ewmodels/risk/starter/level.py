@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from ewmodels.modelling.calibration import logit, sigmoid, thresholds
+from ewmodels.modelling.calibration import logit, shift_to, sigmoid, thresholds
 from ewmodels.risk.course_rates import LEAST_RATE
 
 NOMINAL_RATE = 0.2
@@ -29,11 +29,9 @@ class Level:
     @classmethod
     def fit(cls, logits: np.ndarray, expected_rates: np.ndarray) -> Self:
         """Find the level from the starter's logits for one night's rows. It needs no outcome."""
-        unshifted, wanted = logits.astype(np.float64) + offsets(expected_rates, 0), _rates(expected_rates).mean()
-        shift = 0.0
-        for _ in range(30):
-            risks = sigmoid(unshifted + shift)
-            shift -= float(np.clip((risks.mean() - wanted) / (risks * (1 - risks)).mean(), -1, 1))
+        unshifted = logits.astype(np.float64) + offsets(expected_rates, 0)
+        shift = shift_to(_rates(expected_rates).mean(), unshifted)
+        risks = sigmoid(unshifted + shift)
         # Each threshold is some student's own risk, which scoring computes again with fewer digits.
         return cls(shift, **{band: risk - 1e-5 for band, risk in thresholds(risks).items()})
 
