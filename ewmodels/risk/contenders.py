@@ -18,7 +18,7 @@ from ewmodels.risk.crnode import training
 from ewmodels.risk.crnode.model import RiskModel
 from ewmodels.risk.crnode.scaling import IDENTITY, Scaling
 from ewmodels.risk.examples import LabelledExamples
-from ewmodels.risk.inputs import LEVELS, VECTOR
+from ewmodels.risk.inputs import LEVELS
 from ewmodels.risk.rows import RiskRows
 from ewmodels.risk.starter import shipped
 from ewmodels.risk.starter.level import Level, offsets
@@ -50,10 +50,10 @@ def fit_crnode(
 def with_rates_of(past: LabelledExamples, test: LabelledExamples) -> LabelledExamples:
     """Give the test rows that have no earlier grades the fail rates of `past`, as the nights after it will have."""
     known = CourseRates.of(past.rows.column(IDENTITY), past.column("student"), past.column("failed"))
-    inputs, wanted = test.rows.inputs.copy(), (test.rows.column(IDENTITY), test.column("student"))
+    rows, wanted = test.rows, (test.rows.column(IDENTITY), test.column("student"))
     for name, values in zip(LEVELS, (known.rates(*wanted), known.difficulties(*wanted)), strict=True):
-        inputs[:, VECTOR.index(name)] = np.where(np.isnan(own := test.rows.column(name)), values, own)
-    return replace(test, rows=replace(test.rows, inputs=inputs))
+        rows = rows.with_column(name, np.where(np.isnan(rows.column(name)), values, rows.column(name)))
+    return replace(test, rows=rows)
 
 
 def forecast_by_starter(starter: RiskModel, test: LabelledExamples) -> pd.DataFrame:

@@ -29,7 +29,8 @@ class CourseRates:
         return (total - np.nan_to_num(own) + SITE_WEIGHT * self.results.mean()) / (count - ~np.isnan(own) + SITE_WEIGHT)
 
     def difficulties(self, courses: np.ndarray, students: np.ndarray) -> np.ndarray:
-        """Return those rates as `course_difficulty`."""
+        """Return those rates as `course_difficulty`, which is unknown for a course with no results."""
         rates = np.append(self.rates(courses, students), self.results.mean())
         logits = logit(rates.clip(LEAST_RATE, 1 - LEAST_RATE))
-        return (logits[:-1] - logits[-1]).astype(np.float32)
+        known = np.isin(courses, self.results.index.get_level_values(0))
+        return np.where(known, logits[:-1] - logits[-1], np.nan).astype(np.float32)

@@ -74,7 +74,9 @@ INPUTS = (
     Input("class_left", None, "Share of the class that has left since the course began, 0-1."),
     Input("course_fail_rate", None, "Share that failed or left this course in finished terms, 0-1."),
     Input("expected_fail_rate", None, "Share of tonight's class that past grades suggest will fail or leave, 0-1."),
-    Input("course_difficulty", None, "How far that share is above the whole site's, in log-odds."),
+    Input(
+        "course_difficulty", None, "How far that share is above the whole site's, in log-odds. Empty for a new course."
+    ),
 )
 
 RANKED = tuple(item.name for item in INPUTS if item.ranked)
@@ -123,8 +125,9 @@ PAPER_INPUTS = (
 )
 PAPER_DAY = 70
 """The one day of a course for which the paper's inputs are trained."""
-LEVELS = ("expected_fail_rate", "course_difficulty")
-"""The inputs that no network sees. They are added to its logit: the first to the starter's, the second to a site's."""
+DIFFICULTY = "course_difficulty"
+LEVELS = ("expected_fail_rate", DIFFICULTY)
+"""The inputs whose values no network sees. The first is added to the starter's logit, the second to a site's."""
 INPUT_SETS = {"paper": PAPER_INPUTS, "extended": tuple(name for name in VECTOR if name not in LEVELS)}
 
 # A sequence is a sorted array of integers, each holding these fields as (lowest bit, bits). Arrow moves such arrays

@@ -52,6 +52,11 @@ class RiskRows:
             return self.inputs[:, self.names.index(name)]
         return np.full(len(self), np.nan, np.float32)
 
+    def with_column(self, name: str, values: np.ndarray | float) -> Self:
+        inputs = self.inputs.copy()
+        inputs[:, self.names.index(name)] = values
+        return replace(self, inputs=inputs)
+
     def describe(self, name: str) -> Input:
         """Return what is declared about an input or a signal."""
         return BY_NAME.get(name) or Input(name, self.signals.get(name.partition("signal_")[2], "history"), "")

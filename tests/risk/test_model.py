@@ -109,8 +109,7 @@ def test_the_rule_flags_a_week_more_of_silence_than_the_class():
 
 def test_a_season_is_a_time_of_year_at_which_many_courses_start():
     rows, _ = random_rows(100)
-    rows = replace(rows, inputs=rows.inputs.copy())
-    rows.inputs[:, VECTOR.index("season")] = [360] * 30 + [8] * 25 + [240] * 40 + [150] * 5
+    rows = rows.with_column("season", [360] * 30 + [8] * 25 + [240] * 40 + [150] * 5)
     scaling = Scaling.fit(rows, "extended")
     seasons = scaling.static(rows)[[0, 30, 55, 95], -len(scaling.seasons) :]
     assert seasons.tolist() == [[1, 0], [1, 0], [0, 1], [0, 0]]
@@ -118,7 +117,7 @@ def test_a_season_is_a_time_of_year_at_which_many_courses_start():
 
 def test_a_courses_history_counts_though_the_model_never_saw_the_course(model):
     rows, _ = random_rows(50, seed=4)
-    harder = replace(rows, inputs=np.where(np.array(VECTOR) == "course_difficulty", np.float32(1), rows.inputs))
+    harder = rows.with_column("course_difficulty", 1)
     assert (model.risk(harder) > model.risk(rows)).mean() > 0.9
 
 

@@ -1,7 +1,6 @@
 """CR-NODE against the paper's equations, worked again here in numpy or by hand."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -11,7 +10,6 @@ from ewmodels.risk.crnode.network import CRNode, OrderedCRNode, total_loss
 from ewmodels.risk.crnode.scaling import Scaling
 from ewmodels.risk.crnode.sequence import observations
 from ewmodels.risk.crnode.steps import CHANNELS, STEPS, steps
-from ewmodels.risk.inputs import VECTOR
 from tests.risk.rows import entry, random_rows, with_sequences
 
 
@@ -81,10 +79,7 @@ def test_the_papers_inputs_are_z_scored_on_the_training_rows():
 
 
 def on_day(day, days_silent, *sequences):
-    rows = with_sequences(*sequences)
-    inputs = rows.inputs.copy()
-    inputs[:, VECTOR.index("day_of_course")], inputs[:, VECTOR.index("days_silent")] = day, days_silent
-    return replace(rows, inputs=inputs)
+    return with_sequences(*sequences).with_column("day_of_course", day).with_column("days_silent", days_silent)
 
 
 def test_the_steps_hold_the_latest_windows_singly_and_the_older_ones_together():

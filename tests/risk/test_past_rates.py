@@ -29,9 +29,8 @@ def test_the_expected_rate_is_the_courses_drawn_towards_the_sites_among_those_st
     assert [found[code, EARLY].expected_fail_rate for code in ("HARD", "EASY", "NEW")] == pytest.approx(
         [(30 + SITE_WEIGHT * 0.3) / (50 + SITE_WEIGHT), SITE_WEIGHT * 0.3 / (50 + SITE_WEIGHT), 0.3]
     )
-    assert [found[code, EARLY].course_difficulty for code in ("HARD", "NEW")] == pytest.approx(
-        [np.log(39 / 41 / (3 / 7)), 0]
-    )
+    assert found["HARD", EARLY].course_difficulty == pytest.approx(np.log(39 / 41 / (3 / 7)))
+    assert found["NEW", EARLY].course_difficulty is None
     assert found["NEW", LATE].expected_fail_rate == pytest.approx(20 / 90)
     assert found["HARD", BEFORE_GRADES][2:] == (None, None, None)
 

@@ -24,10 +24,9 @@ def starter():
 
 
 def changed(rows, **values):
-    inputs = rows.inputs.copy()
     for name, value in values.items():
-        inputs[:, rows.names.index(name)] = value
-    return replace(rows, inputs=inputs)
+        rows = rows.with_column(name, value)
+    return rows
 
 
 def without_clicks(rows):

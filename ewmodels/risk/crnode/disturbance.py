@@ -1,7 +1,7 @@
 """Disturbs training batches, against overfitting and so that a model copes where some of its inputs are missing."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from ewmodels.risk.crnode.batches import Examples
 from ewmodels.risk.crnode.scaling import IDENTITY, SEASON, Scaling
 from ewmodels.risk.crnode.steps import CHANNELS, COURSEWORK
-from ewmodels.risk.inputs import Input, signal_inputs
+from ewmodels.risk.inputs import DIFFICULTY, Input, signal_inputs
 from ewmodels.risk.rows import RiskRows
 
 DROPOUT = 0.15
@@ -28,7 +28,10 @@ class Disturbance:
     no_coursework: float = 0.0
     no_history: float = 0.0
     no_signal: float = 0.1
-    new_course: float = 0.3
+    new_course: float = 0.5
+    """A course that has never run before."""
+    unlearned_course: float = 0.1
+    """A course that has past results, but that the model has not learned."""
     new_season: float = 0.3
 
     def of(self, scaling: Scaling, rows: RiskRows, varies: Tensor) -> Callable[[Examples], Examples]:
@@ -45,8 +48,9 @@ class Disturbance:
         groups = [
             (self.no_clicks, columns(lambda item: item.from_clicks)),
             (self.no_coursework, columns(_is_coursework)),
+            (self.new_course, columns(lambda item: item.name in (IDENTITY, DIFFICULTY, "course_fail_rate"))),
+            (self.unlearned_course, columns(lambda item: item.name == IDENTITY)),
             (self.no_history, columns(lambda item: item.factor == "history")),
-            (self.new_course, columns(lambda item: item.name == IDENTITY)),
             (self.new_season, columns(lambda item: item.name == SEASON)),
             *((self.no_signal, torch.tensor([n in signal_inputs([s]) for n in scaling.names])) for s in rows.signals),
         ]
@@ -57,12 +61,13 @@ class Disturbance:
             lacking = torch.rand(len(batch), len(groups)) < shares
             static = torch.where(is_value, nn.functional.dropout(batch.static, DROPOUT), batch.static)
             static = torch.where(lacking.float() @ members > 0, unknown, static + noise * torch.randn_like(static))
-            sequence, mask = batch.sequence, batch.mask * ~lacking[:, :1]
+            unlogged, without_work, new = lacking[:, :3].unbind(1)
+            sequence, mask = batch.sequence, batch.mask * ~unlogged[:, None]
             if self.sequence_noise:
-                sequence = sequence * ~(lacking[:, 1, None, None] & of_work)
+                sequence = sequence * ~(without_work[:, None, None] & of_work)
                 sequence = sequence + self.sequence_noise * torch.randn_like(sequence)
                 mask = mask * (torch.rand(len(batch), 1) >= self.no_sequence)
-            return replace(batch, sequence=sequence, mask=mask, static=static)
+            return Examples(sequence, mask, static, batch.failed, batch.offsets * ~new)
 
         return disturb
 

@@ -12,6 +12,7 @@ from ewmodels.risk.contributions import COALITIONS, membership
 from ewmodels.risk.crnode.network import LATENT, CRNode, OrderedCRNode
 from ewmodels.risk.crnode.scaling import CHUNK, Scaling
 from ewmodels.risk.crnode.sequence import FEWEST_IN_PAPER, windows
+from ewmodels.risk.inputs import DIFFICULTY
 from ewmodels.risk.rows import RiskRows
 
 MIXED_AT_ONCE = 24
@@ -101,7 +102,7 @@ class RiskModel:
         return self._calibrated(total / len(self.networks), own)
 
     def _calibrated(self, logits: torch.Tensor, rows: RiskRows) -> np.ndarray:
-        offsets = np.nan_to_num(rows.column("course_difficulty")) if self.adds_difficulty else rows.offsets
+        offsets = np.nan_to_num(rows.column(DIFFICULTY)) if self.adds_difficulty else rows.offsets
         logits = logits if offsets is None else logits + torch.from_numpy(offsets)[:, None]
         return torch.sigmoid(self.slope * logits + self.intercept).numpy()
 

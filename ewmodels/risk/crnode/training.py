@@ -16,6 +16,7 @@ from ewmodels.risk.crnode.disturbance import Disturbance
 from ewmodels.risk.crnode.model import RiskModel, new_network
 from ewmodels.risk.crnode.network import CRNode, total_loss
 from ewmodels.risk.crnode.scaling import IDENTITY, Scaling
+from ewmodels.risk.inputs import DIFFICULTY
 from ewmodels.risk.rows import RiskRows
 
 VALIDATION_SHARE = 0.15
@@ -61,9 +62,13 @@ def train(
     if adds_difficulty := design.input_set != "paper":
         # Later nights will know each course's rate in these very terms, so the networks learn only what it leaves.
         offsets = CourseRates.of(courses, students, failed).difficulties(courses, students)
-    rows, validating = replace(rows, offsets=offsets), held_out(students, VALIDATION_SHARE, seed)
+    rows, validating = (
+        replace(rows.with_column(DIFFICULTY, offsets), offsets=offsets),
+        held_out(students, VALIDATION_SHARE, seed),
+    )
     fit_rows, learned_from = rows[~validating], len(np.unique(students[~validating]))
     scaling, grown = Scaling.fit(fit_rows, design.input_set, design.names, design.ordered), []
+    scaling = replace(scaling, marked=scaling.marked + [DIFFICULTY] * adds_difficulty)
     if design.start:
         scaling = scaling.including(design.start.scaling)
         grown = head_start.grown_networks(design.start, scaling, fit_rows, failed[~validating], learned_from)

@@ -45,7 +45,7 @@ def past_rates(cuts: DataFrame, results: DataFrame, plausible: tuple[float, floa
         "as_of",
         rate("ever").alias("course_fail_rate"),
         F.when(usable, expected).alias("expected_fail_rate"),
-        F.when(usable, _logit(expected) - _logit(site_rate)).alias("course_difficulty"),
+        F.when(usable & (F.col("recent.results") > 0), _logit(expected) - _logit(site_rate)).alias("course_difficulty"),
     )
 
 

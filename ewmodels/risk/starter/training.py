@@ -27,7 +27,7 @@ SCALING = Scaling(
     ordered=True,
 )
 DISTURBANCE = Disturbance(
-    noise=0.5, sequence_noise=0.3, no_clicks=0.1, no_sequence=0.3, no_coursework=0.35, no_history=0.5
+    noise=0.5, sequence_noise=0.3, no_clicks=0.1, no_sequence=0.3, no_coursework=0.35, no_history=0.5, new_course=0
 )
 WEIGHT_DECAY = 0.6
 
