@@ -7,7 +7,7 @@ import pytest
 from ewmodels.risk.course_rates import SITE_WEIGHT, CourseRates
 from ewmodels.risk.features.past_rates import past_rates
 
-PAST_END, END = date(2023, 12, 1), date(2024, 5, 1)
+PAST_END, START, END = date(2023, 12, 1), date(2023, 12, 4), date(2024, 9, 1)
 EARLY, LATE, BEFORE_GRADES = date(2024, 1, 10), date(2024, 4, 20), date(2023, 12, 5)
 
 
@@ -18,9 +18,14 @@ def rates(spark):
     results = [("HARD", "withdrawn", left)] * 10 + [("HARD", "fail", graded), ("HARD", "pass", graded)] * 20
     results = pd.DataFrame(results + [("EASY", "pass", graded)] * 50, columns=["course_code", "outcome", "known_on"])
     results = spark.createDataFrame(results.assign(term_id="old", end_date=PAST_END, until=date(2200, 1, 1)))
-    cuts = [(code, day, END, code) for code in ("HARD", "EASY", "NEW") for day in (EARLY, LATE, BEFORE_GRADES)]
-    cuts = spark.createDataFrame(pd.DataFrame(cuts, columns=["course", "as_of", "end_date", "course_code"]))
-    return lambda *plausible: {(row.course, row.as_of): row for row in past_rates(cuts, results, plausible).collect()}
+    cuts = [(code, day, START, END, code) for code in ("HARD", "EASY", "NEW") for day in (EARLY, LATE, BEFORE_GRADES)]
+    cuts = spark.createDataFrame(
+        pd.DataFrame(cuts, columns=["course", "as_of", "start_date", "end_date", "course_code"])
+    )
+    calendar = spark.sql(f"select 'old' term_id, date '2023-09-01' start_date, date '{PAST_END}' end_date")
+    return lambda *plausible: {
+        (row.course, row.as_of): row for row in past_rates(cuts, results, calendar, plausible).collect()
+    }
 
 
 def test_the_expected_rate_is_the_courses_drawn_towards_the_sites_among_those_still_there(rates):
@@ -31,6 +36,7 @@ def test_the_expected_rate_is_the_courses_drawn_towards_the_sites_among_those_st
     )
     assert found["HARD", EARLY].course_difficulty == pytest.approx(np.log(39 / 41 / (3 / 7)))
     assert found["NEW", EARLY].course_difficulty is None
+    # The late cut is half way through a course that is three times as long as the past one.
     assert found["NEW", LATE].expected_fail_rate == pytest.approx(20 / 90)
     assert found["HARD", BEFORE_GRADES][2:] == (None, None, None)
 

@@ -70,7 +70,7 @@ def features(facts: Facts, cuts: DataFrame, materialize: Materialize) -> Feature
         history.student_history(roster, facts.results, facts.enrollments, facts.calendar, zone),
         *([signal_values(roster, facts.signals, settings, zone)] if facts.signals else []),
     ]
-    rates = past_rates.past_rates(cuts, facts.results, settings.plausible_fail_rate)
+    rates = past_rates.past_rates(cuts, facts.results, facts.calendar, settings.plausible_fail_rate)
     rows = roster.join(F.broadcast(rates), list(CLASS), "left")
     for part in parts:
         rows = rows.join(part.hint("shuffle_hash"), key, "left")

@@ -12,20 +12,23 @@ RECENT_DAYS = 5 * 365
 _COUNTS = ("results", "not_passed", "graded", "gone")
 
 
-def past_rates(cuts: DataFrame, results: DataFrame, plausible: tuple[float, float]) -> DataFrame:
+def past_rates(cuts: DataFrame, results: DataFrame, calendar: DataFrame, plausible: tuple[float, float]) -> DataFrame:
     """Return `course_fail_rate`, `expected_fail_rate` and `course_difficulty` for each cut. Each may be unknown.
 
     The expected rate is the course's recent one, drawn towards the site's, among the students who were still there
-    with as many days to go. It is unknown where the site's rate is not `plausible`, as when only passes are exported.
+    as far into it. It is unknown where the site's rate is not `plausible`, as when only passes are exported.
     """
     past = ("term_id as past_term", "end_date as past_end", "known_on", "until")
-    results = results.selectExpr("course_code", "outcome", *past)
-    of_course = _finished(cuts.select("course", "as_of", "end_date", "course_code"), results, "course_code")
-    of_site = _finished(cuts.select("as_of", "end_date").distinct(), results)
+    starts = calendar.groupBy("term_id", "end_date").agg(F.min("start_date").alias("past_start"))
+    results = results.join(F.broadcast(starts), ["term_id", "end_date"], "left")
+    results = results.selectExpr("course_code", "outcome", "past_start", *past)
+    dates = ["as_of", "start_date", "end_date"]
+    of_course = _finished(cuts.select("course", *dates, "course_code"), results, "course_code")
+    of_site = _finished(cuts.select(*dates).distinct(), results)
     rows = (
-        cuts.select("course", "as_of", "end_date")
-        .join(of_course, ["course", "as_of", "end_date"], "left")
-        .join(of_site.selectExpr("as_of", "end_date", "recent as site"), ["as_of", "end_date"], "left")
+        cuts.select("course", *dates)
+        .join(of_course, ["course", *dates], "left")
+        .join(of_site.selectExpr(*dates, "recent as site"), dates, "left")
     )
 
     def still_there(totals: str, count: str) -> Column:
@@ -57,14 +60,17 @@ def _logit(rate: Column) -> Column:
 def _finished(cuts: DataFrame, results: DataFrame, *shared: str) -> DataFrame:
     """Add to the cuts `ever` and `recent`, which count the results of finished terms that have their `shared` columns.
 
-    `gone` counts those who had withdrawn when their course had as many days to go as the cut's.
+    `gone` counts those who had withdrawn when as much of their course had passed as of the cut's. A course that only a
+    transcript tells of is taken to be as long as the cut's.
     """
-    counts = results.groupBy(*shared, "past_term", "past_end", "known_on", "until").agg(
+    counts = results.groupBy(*shared, "past_term", "past_start", "past_end", "known_on", "until").agg(
         F.count("*").alias("results"),
         F.count_if(F.col("outcome") != "pass").alias("not_passed"),
         F.count_if(F.col("outcome") != "withdrawn").alias("graded"),
     )
-    earlier = F.datediff("past_end", "known_on") > F.datediff("end_date", "as_of")
+    length = F.datediff("end_date", "start_date")
+    past_length = F.coalesce(F.datediff("past_end", "past_start"), length)
+    earlier = F.datediff("past_end", "known_on") * length > F.datediff("end_date", "as_of") * past_length
     # A term counts once its grades are in; before that, its only results are withdrawals.
     terms = (
         (cuts.join(counts, list(shared), "inner") if shared else counts.crossJoin(F.broadcast(cuts)))
