@@ -51,7 +51,7 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
     )
     baselines = Section(
         f"Beside the baselines on day {results.day}",
-        "The tree and the regression have the same inputs, rows and calibration, with the sequence summarised. The "
+        "The tree and the regression have the network's inputs and rows, with the sequence summarised. The "
         "rule and the starter learn nothing from this site, though the starter's level comes from its past grades.",
         [card_tables.by_contender(overall, _MAIN), card_tables.comparisons(results.compared)],
         card_tables.standard_plots(results.on_day),

@@ -94,7 +94,7 @@ class RiskContenders:
             CR_NODE: self._crnode,
             **({STARTER: lambda _, test: forecast_by_starter(starter, test)} if starter else {}),
             "Boosted tree": partial(self._baseline, tree),
-            "Logistic regression": partial(self._baseline, LogisticRegression(C=0.1, max_iter=500)),
+            "Logistic regression": partial(self._baseline, LogisticRegression(alpha=10, max_iter=500)),
             "Plain rule": lambda _, test: forecast_by_rule(test),
         }
 

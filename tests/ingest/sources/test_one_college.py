@@ -60,7 +60,9 @@ def test_tables_canvas_and_moodle_give_the_true_attempts_outcomes_and_missing_wo
         site = SiteFolder(tmp_path / kind)
         write(college, site.folder / kind, before=today)
         write_tables(college, site.exports, before=today, only=["terms"])
-        site.init(*SETTINGS, sources=[f"{kind}={site.folder / kind}", f"tables={site.exports}"]).ew("ingest")
+        # The rule reads none of `NOT_CARRIED`, so its risks must be equal too.
+        sources = [f"{kind}={site.folder / kind}", f"tables={site.exports}"]
+        site.init(*SETTINGS, "risk.starter=false", sources=sources).ew("ingest")
         site.ew("score", "--as-of", today, "--only", "risk")
         stored = contents(site, "activity_windows", "course_risk")
         scores[kind], windows[kind] = by_enrollment(stored["course_risk"]), stored["activity_windows"]
