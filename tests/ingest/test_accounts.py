@@ -133,6 +133,8 @@ def test_an_expectation_about_the_delivery_trips(untidy, check):
 
 
 def test_a_surge_in_views_and_a_jump_in_the_share_flagged_each_warn(campus):
+    # With no past grades, the starter would flag a tenth at most.
+    campus.add_settings("risk.starter = false")
     campus.deliver_day(FIRST_NIGHT, repeats=4)
     campus.deliver("assignments.csv", "assignment_id,course_id,due_at", [("a", "BIO-FA", FIRST_NIGHT)])
     campus.deliver(
