@@ -46,7 +46,9 @@ def renamed(spark, tmp_path_factory):
     ]
     site.export("submissions", 20, dict(enumerate(owed, 1)))
     site.enrol(20, {1: "a", 2: "b", 3: TEMPORARY})
-    site.init("timezone=UTC", sources=[f"canvas={site.exports}"]).ew("run", "--as-of", "2025-09-20")
+    # A tenth of three students, which is all that the starter would flag here, is nobody.
+    site.init("timezone=UTC", "risk.starter=false", sources=[f"canvas={site.exports}"])
+    site.ew("run", "--as-of", "2025-09-20")
     site.enrol(21, {3: FINAL})
     site.ew("run", "--as-of", "2025-09-21")
     return site.shared()
