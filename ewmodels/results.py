@@ -83,6 +83,15 @@ class BacktestResult(RunResult):
 
 
 @dataclass(frozen=True, kw_only=True)
+class ImpactResult(RunResult):
+    report: Path
+    measures: pd.DataFrame
+    """The term's rows of `term_impact`."""
+    text: str
+    """The same as tables and sentences, as `ew impact` prints them."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class SnapshotResult(RunResult):
     snapshots: list[str]
     """The names of the snapshots that were taken."""
@@ -106,7 +115,7 @@ class VerifiedSnapshot:
 class ExportResult:
     rows: int
     files: list[Path]
-    """The data, then its codebook if that is a file of its own."""
+    """A snapshot's data, then its codebook if that is a file of its own; or each adviser's list."""
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from ewmodels.ingest.check.findings import Findings
     from ewmodels.runs.run import Run
     from ewmodels.serving.status import Status
+    from ewmodels.serving.worklist.published import PublishedLists
     from ewmodels.settings.site import Settings
     from ewmodels.warehouse.reader import Reader
 
@@ -182,6 +183,34 @@ class Site:
         """Run a query as `sql` does, and return Arrow batches, for a result that is too large to hold."""
         return self._reader().stream(query, parameters)
 
+    def worklist(self, adviser: str | None = None, as_of: Day | None = None) -> PublishedLists:
+        """Return a night's lists, by default the latest. Print the result, or read its `rows` and `counts`."""
+        from ewmodels.serving.worklist.published import published_lists
+
+        return published_lists(self._reader(), optional_date(as_of), adviser)
+
+    def export_worklists(
+        self,
+        out: Path | str | None = None,
+        adviser: str | None = None,
+        as_of: Day | None = None,
+        format: str | None = None,
+    ) -> results.ExportResult:
+        """Write each adviser's list as an xlsx or CSV file in the folder `out`, by default `worklists`."""
+        from ewmodels.serving.worklist.files import write_lists
+
+        lists, own = self.worklist(adviser, as_of), self.settings.worklist
+        folder = Path(out or self.settings.folder / "worklists")
+        return results.ExportResult(len(lists.rows), write_lists(lists, folder, format or own.format, not adviser))
+
+    def impact(self, term: str, out: Path | str | None = None) -> results.ImpactResult:
+        """Work out who was caught and reached in a finished term, store it in `term_impact`, and write the report."""
+        from ewmodels.serving.impact.stage import impact
+
+        self._reader()
+        with self._open_run("impact") as run:
+            return impact(run, term, Path(out or self.settings.report_file(f"impact-{term}")))
+
     def explain(self, student: str, as_of: Day | None = None) -> dict[str, Any]:
         """Return all that was published about one student on one night, by default their latest."""
         from ewmodels.serving.reports.explanation import gather_explanation
@@ -212,11 +241,12 @@ class Site:
         out: Path | str | None = None,
     ) -> results.ReportResult:
         """Write a term's report as one HTML page."""
-        from ewmodels.serving.reports.term_report import gather, write
+        from ewmodels.serving.reports.page import write_page
+        from ewmodels.serving.reports.term_report import gather
 
         found = gather(self.settings, term, optional_date(as_of), adviser)
         file = Path(out or self.settings.report_file("-".join(filter(None, [found["term_id"], adviser]))))
-        write(found, file)
+        write_page("term.html", found, file)
         return results.ReportResult(found["term_id"], found["as_of"], file)
 
     def create_snapshot(self, name: str, term: str, as_of: Day) -> results.SnapshotResult:
@@ -303,6 +333,12 @@ class Site:
 
         write_dags(self.settings, Path(folder))
         return Path(folder)
+
+    def write_bi_file(self, tool: str, out: Path | str | None = None) -> Path:
+        """Write the dashboard for `superset`, or the sources for `dbt`, over this site's PostgreSQL copy."""
+        from ewmodels.serving.bi.files import write_bi_file
+
+        return write_bi_file(self.settings, tool, Path(out) if out else None)
 
     def _open_run(
         self, command: str, as_of: date | None = None, accept_shrink: bool = False

@@ -23,6 +23,15 @@ def printable(value: Any) -> str:
     return "" if value is None else re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", str(value))
 
 
+def percent(chance: float) -> str:
+    """Format a chance in whole percent, and never as a certainty."""
+    return "over 99%" if chance >= 0.995 else "under 1%" if chance < 0.005 else f"{chance:.0%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def is_numeric(values: Iterable[Any]) -> bool:
     return any(type(value) in (int, float, Decimal) for value in values)
 

@@ -13,6 +13,7 @@ from ewmodels.runtime import session
 from ewmodels.settings.site import parse
 from tests.campus import FIRST_NIGHT, Campus
 from tests.college import College
+from tests.serving.office import office
 from tests.sites import SHARED, SiteFolder
 
 # Tests run many small jobs, for which quick compilation beats good compilation.
@@ -67,6 +68,14 @@ def own_college(college, tmp_path):
 
 
 @pytest.fixture(scope="session")
+def advising(spark, tmp_path_factory):
+    """The office's site, published in one pass, with its term's account."""
+    site = office(tmp_path_factory.mktemp("office"))
+    site.account = site.ew("impact", "--term", "2025FA").out
+    return site.shared()
+
+
+@pytest.fixture(scope="session")
 def outside_data():
     folder = Path(os.environ.get("EW_TEST_DATA") or Path(__file__).parents[2] / "shared/data")
     if not folder.is_dir():
@@ -81,6 +90,17 @@ def postgres():
     yield server
     server.stop()
     shutil.rmtree(server.folder)
+
+
+@pytest.fixture
+def database(postgres, monkeypatch, request):
+    """A connection to a database of the test's own."""
+    monkeypatch.setenv("EW_POSTGRES_PASSWORD", postgres.password)
+    postgres.create_database(name := request.node.name[:60])
+    with postgres.connect(name) as connection:
+        connection.execute("SET search_path = ew")
+        connection.url = postgres.url(name)
+        yield connection
 
 
 class Postgres:

@@ -24,6 +24,7 @@ TERMS = Table(
         Column("start_date", "date", "The first day.", required=True),
         Column("end_date", "date", "The last day.", required=True),
         Column("optional", "boolean", "True if students may skip it. Empty means judged by its length and size."),
+        Column("withdrawal_deadline", "date", "The last day on which a student may withdraw from a course."),
         SOURCE_FILE,
         DELIVERED,
     ),
@@ -110,6 +111,7 @@ ASSIGNMENTS = Table(
         Column("expects_submission", "boolean", "False for work done on paper. Empty means true."),
         Column("for_everyone", "boolean", "False if it is set only to the students with a row in `submissions`."),
         Column("compulsory", "boolean", "True if it is owed even with no weight. Empty means false."),
+        Column("title", "string", "Its name, by which reasons refer to it."),
         LISTED_TERM,
         SOURCE_FILE,
         DELIVERED,
@@ -207,7 +209,39 @@ SIGNALS = Table(
     key=("student_id", "course_id", "name", "known_at", "first_ingested_at"),
 )
 
+OUTREACH = Table(
+    "outreach",
+    "One row a call, message or meeting with a student. Nothing here is ever a model's input.",
+    (
+        STUDENT_ID,
+        Column("contacted_at", "timestamp", "When it happened.", required=True),
+        Column("course_id", "string", "The offering that it was about."),
+        Column("adviser_id", "string", "Who made the contact."),
+        Column("kind", "string", "How it was made, in the site's own words, such as a call or an email."),
+        Column("result", "string", "The student was reached unless this says otherwise; see `worklist.not_reached`."),
+        SOURCE_FILE,
+        DELIVERED,
+    ),
+    key=("student_id", "contacted_at", "course_id", "adviser_id", "kind", "result"),
+)
+
+INSTRUCTORS = Table(
+    "instructors",
+    "One row an offering and instructor. The latest file that lists an offering says who teaches it.",
+    (
+        COURSE_ID,
+        Column("instructor_id", "string", "The instructor, as they log in to PostgreSQL.", required=True),
+        LISTED_TERM,
+        SOURCE_FILE,
+        DELIVERED,
+    ),
+    key=("course_id", "instructor_id"),
+)
+
 INPUT_TABLES = {
     table.name: table
-    for table in (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES, STUDENTS, CROSSWALK, SIGNALS, EVENTS)
+    for table in (
+        *(TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS, GRADES, STUDENTS, CROSSWALK),
+        *(SIGNALS, OUTREACH, INSTRUCTORS, EVENTS),
+    )
 }

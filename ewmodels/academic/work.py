@@ -23,6 +23,7 @@ def set_work(assignments: DataFrame, calendar: DataFrame, zone: str) -> DataFram
     return assignments.join(F.broadcast(calendar.select("course_id", "start_date")), "course_id").select(
         "assignment_id",
         "course_id",
+        "title",
         F.col("due_at").alias("class_due_at"),
         F.to_utc_timestamp(F.col("start_date").cast("timestamp"), zone).alias("opened_at"),
         points.alias("points"),

@@ -17,7 +17,7 @@ from ewmodels.progress import log
 
 COMMANDS = (
     "demo init check ingest train run score publish forecast backtest models "
-    "sql explain report status snapshot erase maintain relocate dags setup"
+    "worklist sql explain report impact status snapshot bi erase maintain relocate dags setup"
 )
 
 

@@ -14,7 +14,7 @@ from ewmodels.ingest.reading.source_file import SourceFile, refuse_large_unpacke
 from ewmodels.settings.site import Settings
 
 EMPTY = hashlib.sha256().hexdigest()
-READER_VERSION = 4
+READER_VERSION = 5
 """Raise this when a change would read an old file differently. Every file that is still there is then read again."""
 NOTATION = {"date_order", "decimal", "day_numbers"}
 CHANGE_NO_ROW = {"path", "user", "password_env", "rolling"}

@@ -18,6 +18,7 @@ from ewmodels.ingest.records.submissions import NO_TERM
 from ewmodels.ingest.tables import ACTIVITY_WINDOWS, HELD_EVENTS, LMS_IDENTITIES, UNMATCHED_IDS
 from ewmodels.risk.contributions import OUTPUTS
 from ewmodels.risk.data import RiskData
+from ewmodels.risk.progress_notes import NOTES
 from ewmodels.risk.tables import ROSTER_COUNTS
 from ewmodels.risk.udf import METHODS
 from ewmodels.runs.run import Run
@@ -83,7 +84,7 @@ class Accounts:
         if not (doubts := self._doubts(scores)):
             return scores
         sound = F.col("doubt").isNull()
-        withheld = {name: F.when(sound, F.col(name)) for name in (*OUTPUTS, "calibrated", "signals")}
+        withheld = {name: F.when(sound, F.col(name)) for name in (*OUTPUTS, "calibrated", "signals", *NOTES)}
         withheld |= {"method": F.coalesce("doubt", "method"), "knows_clicks": F.col("knows_clicks") | ~sound}
         return scores.join(doubts, _KEY, "left").withColumns(withheld).drop("doubt")
 

@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from ewmodels.settings.factors import FACTORS as FACTORS
 
 SEQUENCE_FACTOR = "activity"
+LEAD_DAYS_COUNTED = 14
+"""Work that is earlier or later than this many days counts as only this early or late."""
 
 
 @dataclass(frozen=True)

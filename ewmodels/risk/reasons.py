@@ -1,23 +1,26 @@
-"""Puts each factor's contribution into words, with the student's value and the class's norm."""
+"""Puts each factor's contribution into words, with the student's value and the class's norm.
+
+A factor gets words only from a fact that differs from the class, on the side that its contribution points to.
+"""
 
 from collections.abc import Iterable
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.risk.inputs import BY_NAME, FACTORS
+from ewmodels.risk.inputs import BY_NAME, FACTORS, LEAD_DAYS_COUNTED
 from ewmodels.risk.rule import SILENT_DAYS
 from ewmodels.risk.stored_model import WITHOUT_LEVEL
-from ewmodels.risk.wording import PATTERNS, WORDINGS, Wording
+from ewmodels.risk.wording import WORDINGS, Wording
 
 LEAST_CONTRIBUTION = 0.005
+MUCH_LIKE = 0.05
+"""How close to `base_risk` a student is called much like the typical classmate."""
 SIGNAL_SHARE = 1 / 3
 """The share of its factor's contribution from which a signal is the one that the reason names."""
 _NAMES = [wording.name for wording in WORDINGS]
 _FACTOR_OF = [str(BY_NAME[name].factor) for name in _NAMES]
 _SIGNAL = "struct<effect: double, name: string, factor: string, value: float, norm: float>"
-# How well a choice of words explains its factor.
-_PATTERN, _UNKNOWN, _FACT = range(3)
 
 
 def gone_quiet() -> Column:
@@ -36,28 +39,28 @@ def worse_on_a_fact() -> Column:
 
 
 def with_top_reasons(rows: DataFrame) -> DataFrame:
-    """Add `reason_1` to `reason_3`: what raised the risk most or, for an unflagged student under the base, cut it.
-
-    The factors that a plain fact can show come before the others.
-    """
+    """Add `reason_1` to `reason_3`: what raised the risk most or, for an unflagged student under the base, cut it."""
 
     def ranked(push: str, choice: str) -> str:
         return (
-            f"struct(if({push} >= {LEAST_CONTRIBUTION}, {choice}.kind, -1) as rank, {push} as push, {choice} as choice)"
+            f"struct({choice}.is_fact and {push} >= {LEAST_CONTRIBUTION} as said, {push} as push, {choice} as choice)"
         )
 
-    silence = _chosen(_FACT, _NAMES.index("days_silent"))
+    silence = _chosen(_NAMES.index("days_silent"))
     reasons = [ranked(f"contribution_{factor} * upward", f"choice_{factor}") for factor in FACTORS]
     reasons.append(ranked("double(quiet)", "silence"))
     upward = F.when(F.col("at_risk") | (F.col("risk") >= F.col("base_risk")), 1).otherwise(-1)
     rows = _with_choices(rows).withColumns({"upward": upward, "quiet": gone_quiet(), "silence": F.expr(silence)})
     rows = rows.withColumn("top", F.expr(f"slice(sort_array(array({', '.join(reasons)}), false), 1, 3)"))
-    worded = F.transform("top", lambda reason: F.when(reason["rank"] >= 0, _words(reason["choice"])))
-    level = F.concat(F.lit(", whose risk is "), _whole(F.col("base_risk") * 100), F.lit("%"))
-    typical = F.concat(F.lit("much like the typical classmate"), F.when(F.expr(WITHOUT_LEVEL), "").otherwise(level))
+    worded = F.transform("top", lambda reason: F.when(reason["said"], _words(reason["choice"])))
+    otherwise = F.expr(f"""
+        case when abs(risk - base_risk) < {MUCH_LIKE} then 'much like the typical classmate'
+             when risk is not null then 'no single fact explains the difference from the typical classmate' end
+        || if({WITHOUT_LEVEL}, '', ', whose risk is ' || int(rint(100 * base_risk)) || '%')
+    """)
     top = F.col("top")
     return rows.withColumn("top", worded).withColumns(
-        {"reason_1": F.coalesce(top[0], typical), "reason_2": top[1], "reason_3": top[2]}
+        {"reason_1": F.coalesce(top[0], otherwise), "reason_2": top[1], "reason_3": top[2]}
     )
 
 
@@ -67,7 +70,7 @@ def risk_reasons(course_risk: DataFrame) -> DataFrame:
     signal = F.col("choice.signal")
     return (
         _with_choices(course_risk.where("risk is not null"))
-        .selectExpr(*kept, "values", "norms", f"inline(array({', '.join(factors)}))")
+        .selectExpr(*kept, "values", "norms", "provisos", "missing_work", f"inline(array({', '.join(factors)}))")
         .select(
             *kept,
             "factor",
@@ -75,14 +78,18 @@ def risk_reasons(course_risk: DataFrame) -> DataFrame:
             F.coalesce(signal["name"], _texts(_NAMES)[measure]).alias("measure"),
             F.when(signal.isNull(), F.col("values")[measure]).otherwise(signal["value"]).alias("student_value"),
             F.when(signal.isNull(), F.col("norms")[measure]).otherwise(signal["norm"]).alias("course_norm"),
-            _words(F.col("choice")).alias("reason"),
+            F.when(F.col("choice.is_fact"), _words(F.col("choice"))).alias("reason"),
         )
     )
 
 
 def _with_choices(rows: DataFrame) -> DataFrame:
-    """Add `values` and `norms`, which are in the order of `WORDINGS`, and `choice_FACTOR` for each factor."""
-    arrays = {"values": F.array(*_NAMES), "norms": F.array(*(f"norm_{name}" for name in _NAMES))}
+    """Add `choice_FACTOR` for each factor, and `values`, `norms` and `provisos`, in the order of `WORDINGS`."""
+    arrays = {
+        "values": F.array(*_NAMES),
+        "norms": F.array(*(f"norm_{name}" for name in _NAMES)),
+        "provisos": F.expr(f"array({', '.join(wording.proviso for wording in WORDINGS)})"),
+    }
     rows = rows.withColumns(arrays | {"own_signals": F.from_json("signals", f"array<{_SIGNAL}>")})
     return rows.selectExpr("*", *(f"{_choice(factor)} as choice_{factor}" for factor in FACTORS))
 
@@ -90,33 +97,32 @@ def _with_choices(rows: DataFrame) -> DataFrame:
 def _choice(factor: str) -> str:
     """Return SQL for what shows the factor best: a signal that drives it, or else a wording by its position.
 
-    That wording is the factor's first that points the way its contribution does. Where none does and the factor
-    matters, the first is marked as part of a wider pattern: alone, it would read as a reason for the opposite.
+    That wording is the factor's first that points the way its contribution does. If none does, `is_fact` is false.
     """
     own = {n: wording for n, wording in enumerate(WORDINGS) if _FACTOR_OF[n] == factor}
     way, size = f"signum(contribution_{factor})", f"abs(contribution_{factor})"
     driving = f"s.factor = '{factor}' and s.effect * {way} >= greatest({LEAST_CONTRIBUTION}, {size} * {SIGNAL_SHARE})"
-    signals = f"filter(own_signals, s -> {driving})"
+    signals = f"filter(own_signals, s -> {driving} and not round(s.value, 2) <=> round(s.norm, 2))"
     cases = {
-        f"array_size({signals}) > 0": _chosen(
-            _FACT, min(own), f"if({way} > 0, array_max({signals}), array_min({signals}))"
-        ),
-        **{_points(wording, way): _chosen(_FACT, n) for n, wording in own.items()},
-        **{f"isnull({w.name}) != isnull(norm_{w.name})": _chosen(_UNKNOWN, n) for n, w in own.items()},
-        f"{size} >= {LEAST_CONTRIBUTION}": _chosen(_PATTERN, min(own)),
+        f"array_size({signals}) > 0": _chosen(min(own), f"if({way} > 0, array_max({signals}), array_min({signals}))"),
+        **{_points(wording, way): _chosen(n) for n, wording in own.items()},
     }
+    if factor == "scores":
+        cases[f"{way} > 0 and current_score is null and norm_current_score is not null"] = _chosen(min(own))
     branches = " ".join(f"when {case} then {chosen}" for case, chosen in cases.items())
-    return f"case {branches} else {_chosen(_FACT, min(own))} end"
+    return f"case {branches} else {_chosen(min(own), is_fact=False)} end"
 
 
-def _chosen(kind: int, measure: int, signal: str = f"cast(null as {_SIGNAL})") -> str:
-    return f"struct({kind} as kind, {measure} as measure, {signal} as signal)"
+def _chosen(measure: int, signal: str = f"cast(null as {_SIGNAL})", is_fact: bool = True) -> str:
+    return f"struct({is_fact} as is_fact, {measure} as measure, {signal} as signal)"
 
 
 def _points(wording: Wording, way: str) -> str:
     """Return SQL for whether an input differs from its norm on the side that raises the risk, or with -1 cuts it."""
-    excess = f"({wording.name} - norm_{wording.name}) * {way}"
-    return f"{excess} >= {wording.step}D" if wording.riskier == "higher" else f"{excess} <= -{wording.step}D"
+    own, norm = wording.name, f"norm_{wording.name}"
+    excess = f"({own} - {norm})" if wording.riskier == "higher" else f"({norm} - {own})"
+    least = f"greatest({wording.step}D, {wording.share}D * abs({norm}))" if wording.share else f"{wording.step}D"
+    return f"{excess} * {way} >= {least}"
 
 
 def _signal_words(signal: Column) -> Column:
@@ -137,26 +143,34 @@ def _words(choice: Column) -> Column:
         noun + "s" * (plural and bool(noun)) + end for plural in (0, 1) for noun, end in zip(nouns, after, strict=True)
     ]
     ending = _texts(endings)[measure + F.when(F.rint(value) == 1, 0).otherwise(len(WORDINGS))]
-    own = F.concat(_texts(before)[measure], _amount(value, unit), ending)
+    capped = measure == _NAMES.index("latest_lead_days")
+    own = F.concat(_texts(before)[measure], _amount(value, unit, capped), ending)
+    named = F.when(measure == _NAMES.index("num_missing"), F.concat(F.lit(": "), "missing_work"))
     built_in = F.concat(
-        F.when(choice["kind"] == _PATTERN, _texts(f"{PATTERNS[f]}; " for f in _FACTOR_OF)[measure]).otherwise(""),
-        F.coalesce(own, _texts(f"{wording.label} unknown" for wording in WORDINGS)[measure]),
+        # The course score is the one value whose absence is a fact.
+        F.coalesce(own, F.lit("no course score yet")),
+        F.col("provisos")[measure],
         # A median count of zero does mean that most have none. Any other median says less.
         F.when((norm == 0) & (unit != "early"), " (most classmates: ").otherwise(" (typical classmate: "),
-        F.coalesce(_amount(norm, unit), F.lit("unknown")),
+        _amount(norm, unit, capped),
         F.lit(")"),
+        F.coalesce(named, F.lit("")),
     )
     return F.coalesce(_signal_words(choice["signal"]), built_in)
 
 
-def _amount(value: Column, unit: Column) -> Column:
+def _amount(value: Column, unit: Column, capped: Column) -> Column:
     """Format a value in its unit. The result is empty if the value is unknown."""
     days = F.abs(value)
-    span = F.when(days < 1.99, F.concat(_whole(days * 24), F.lit(" h"))).otherwise(
-        F.concat(_whole(days), F.lit(" days"))
+    span = (
+        F.when(days < 1.99, F.concat(_whole(days * 24), F.lit(" h")))
+        .when(capped & (days >= LEAD_DAYS_COUNTED), f"at least {LEAD_DAYS_COUNTED} days")
+        .otherwise(F.concat(_whole(days), F.lit(" days")))
     )
     return (
-        F.when(unit == "early", F.concat(span, F.when(value < 0, " late").otherwise(" early")))
+        F.when((unit == "early") & value.between(0, 1 / 48), "on time")
+        .when((unit == "early") & value.between(-1 / 48, 0), "just late")
+        .when(unit == "early", F.concat(span, F.when(value < 0, " late").otherwise(" early")))
         .when(unit == "share", F.concat(_whole(value * 100), F.lit("%")))
         .when(unit == "%", F.concat(_whole(value), F.lit("%")))
         .otherwise(_whole(value))

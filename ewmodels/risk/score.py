@@ -25,6 +25,7 @@ from ewmodels.risk.drift import record_drift
 from ewmodels.risk.features.assembly import explained_rows
 from ewmodels.risk.flags import NIGHTS, flagged
 from ewmodels.risk.inputs import FACTORS
+from ewmodels.risk.progress_notes import with_progress_notes
 from ewmodels.risk.reasons import with_top_reasons
 from ewmodels.risk.starter import level, shipped
 from ewmodels.risk.starter.nights import nightly_levels
@@ -85,7 +86,7 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
                     sound = dataclasses.replace(found, static=accounts.without_withheld(found.static))
                     levels = nightly_levels(sound, model, {night: current[night] for night in some})
                     rows = rows.join(F.broadcast(levels), "as_of", "inner")
-                parts.append(materialize(scored(rows, model, found.signals)))
+                parts.append(materialize(with_progress_notes(scored(rows, model, found.signals), found.work)))
             scoring.advance()
 
     with step("flagging, checking and storing the scores"):

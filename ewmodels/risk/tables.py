@@ -5,7 +5,7 @@ from dataclasses import replace
 from ewmodels.academic.tables import COURSE_ID, STUDENT_ID, TERM_ID
 from ewmodels.modelling.tables import MODEL_VERSION
 from ewmodels.risk.inputs import BY_NAME, FACTORS, INPUTS
-from ewmodels.risk.wording import WORDINGS
+from ewmodels.risk.wording import NORMS
 from ewmodels.runs.tables import RUN_ID
 from ewmodels.warehouse.declaration import Column, Table
 
@@ -41,12 +41,18 @@ COURSE_RISK = Table(
         Column(
             "calibrated", "boolean", "Whether `risk` may be read as a probability. If not, it only orders students."
         ),
+        Column("missing_work", "string", "The first and the latest missing assignment, each with its deadline."),
+        Column("what_changed", "string", "What happened in the last seven days. Empty if nothing stands out."),
+        Column("still_to_come", "string", "How much of the grade is open, and the next deadline, in words."),
+        Column("grade_open", "double", "The share of the listed work's weight that is not yet due or done, 0-1."),
         *(
             Column(f"contribution_{factor}", "double", f"What {factor.replace('_', ' ')} adds to `base_risk`.")
             for factor in FACTORS
         ),
         *(Column(item.name, "float", item.description) for item in INPUTS if item.name != "course_identity"),
-        *(Column(f"norm_{w.name}", "float", f"The class's median: {BY_NAME[w.name].description}") for w in WORDINGS),
+        *(Column(f"norm_{name}", "float", f"The class's median: {BY_NAME[name].description}") for name in NORMS),
+        Column("unbroken_days", "int", "Days since the course's latest break or outage, or since its clicks count."),
+        Column("days_since_handed_in", "int", "Days since the student last handed in work."),
         Column("signals", "string", "Each listed signal's value, class median and effect on the risk, as JSON."),
     ),
     key=("as_of", "student_id", "course_id"),
@@ -57,7 +63,7 @@ COURSE_RISK_CURRENT = replace(
     COURSE_RISK,
     name="course_risk_current",
     description="The latest night of `course_risk`, without its inputs. Empty between terms.",
-    columns=COURSE_RISK.columns[: COURSE_RISK.names.index("calibrated") + 1],
+    columns=COURSE_RISK.columns[: COURSE_RISK.names.index("grade_open") + 1],
     key=("student_id", "course_id"),
     partition_by=None,
 )
@@ -90,7 +96,7 @@ RISK_REASONS = Table(
         Column("measure", "string", "The input of `course_risk`, or the signal, that shows the factor best."),
         Column("student_value", "float", "The student's value of it. Empty is unknown."),
         Column("course_norm", "float", "The class's median of it."),
-        Column("reason", "string", "The two in words."),
+        Column("reason", "string", "The two in words. Empty unless they differ, in the direction of the contribution."),
         RUN_ID,
     ),
     key=("as_of", "student_id", "course_id", "factor"),

@@ -15,7 +15,7 @@ from ewmodels.risk.inputs import VECTOR
 from ewmodels.risk.rows import RiskRows
 from ewmodels.risk.starter import level
 from ewmodels.risk.stored_model import StoredModel
-from ewmodels.risk.wording import WORDINGS
+from ewmodels.risk.wording import NORMS
 
 if TYPE_CHECKING:
     from ewmodels.risk.crnode.model import RiskModel
@@ -71,7 +71,7 @@ def scored(rows: DataFrame, model: StoredModel, signals: Mapping[str, str]) -> D
 
     result = score(F.struct(F.xxhash64("course", "as_of").alias("class"), *_ARRAYS, *["shift"] * model.is_starter))
     kept = [name for name in rows.columns if name not in _ARRAYS and not name.startswith(("rank_", "gap_"))]
-    norms = {wording.name: VECTOR.index(wording.name) for wording in WORDINGS}
+    norms = {name: VECTOR.index(name) for name in NORMS}
     norms |= {f"signal_{n}": len(VECTOR) + 2 * n for n in range(len(signals))}
     thresholds = {
         band: F.col(band) if model.is_starter else F.lit(model.thresholds[band]) for band in ("high", "medium")
@@ -81,7 +81,7 @@ def scored(rows: DataFrame, model: StoredModel, signals: Mapping[str, str]) -> D
         .withColumn("result", result)
         .select(
             *(name for name in kept if name not in ("shift", "high", "medium")),
-            *(f"norm_{wording.name}" for wording in WORDINGS),
+            *(f"norm_{name}" for name in NORMS),
             *(f"result.{name}" for name in OUTPUTS),
             F.when(F.col("result.scorable"), "cr-node" if model.config else "rule").otherwise(UNSCORED).alias("method"),
             F.lit(model.version).cast("string").alias("model_version"),

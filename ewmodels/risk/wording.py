@@ -7,8 +7,6 @@ from typing import Literal
 @dataclass(frozen=True)
 class Wording:
     name: str
-    label: str
-    """The input's name in the phrase "LABEL unknown"."""
     sentence: str
     unit: str
     """A noun to count, `%`, `share` (0-1, shown as a percentage), `early` (days early or late), or nothing."""
@@ -16,46 +14,56 @@ class Wording:
     """The side of the norm on which it reads as a concern."""
     step: float = 1
     """The least difference from the norm that is worth a sentence."""
+    share: float = 0
+    """The same, as a share of the norm. Both must be reached."""
+    span: str = "0"
+    """SQL for the number of days that it covers, if it is counted on the course's clock."""
+
+    @property
+    def proviso(self) -> str:
+        """SQL for the words that keep the sentence true where clicks do not tell the whole story."""
+        if self.span == "0":
+            return "''"
+        words = f"if(unbroken_days < {self.span}, ', allowing for breaks and outages', '')"
+        if self.name == "days_silent":
+            unseen_work = "days_since_handed_in <= days_silent"
+        elif self.name.startswith("active"):
+            unseen_work = f"{self.name} = 0 and days_since_handed_in <= {self.span}"
+        else:
+            return words
+        return f"if({unseen_work}, ', apart from handing in work', {words})"
 
 
 # Within a factor, the plainest comes first.
 WORDINGS = (
-    Wording("num_missing", "missing work", "{} missing", "assignment", "higher"),
-    Wording("num_submissions", "work handed in", "{} handed in", "assignment", "lower"),
-    Wording("num_ahead", "work handed in early", "{} handed in ahead of time", "assignment", "lower"),
-    Wording("num_late", "late work", "{} late", "assignment", "higher"),
-    Wording("lead_days", "timing of work", "work handed in {} on average", "early", "lower", 0.1),
-    Wording("latest_lead_days", "timing of latest work", "latest work handed in {}", "early", "lower", 0.1),
-    Wording("current_score", "course score", "course score {}", "%", "lower"),
-    Wording("latest_score", "latest score", "latest score {}", "%", "lower"),
-    Wording("lowest_score", "lowest score", "lowest score {}", "%", "lower"),
-    Wording("days_silent", "activity", "{} without activity", "day", "higher", 4),
-    Wording("views_14d", "activity", "{} in the last 14 days", "page view", "lower"),
-    Wording("views_7d", "activity", "{} in the last 7 days", "page view", "lower"),
-    Wording("views", "activity", "{} since the course began", "page view", "lower"),
-    Wording("views_before_start", "early activity", "{} before the course began", "page view", "lower"),
-    Wording("active_days_14d", "regularity", "active on {} of the last 14 days", "", "lower"),
-    Wording("active_days_7d", "regularity", "active on {} of the last 7 days", "", "lower"),
-    Wording("active_days_28d", "regularity", "active on {} of the last 28 days", "", "lower"),
-    Wording("active_share", "regularity", "active on {} of days so far", "share", "lower", 0.01),
-    Wording("student_messages", "contact", "{} sent to instructors", "message", "lower"),
-    Wording("instructor_messages", "contact", "{} from instructors", "message", "higher"),
-    Wording("earlier_attempts", "earlier attempts", "{} at this course", "earlier attempt", "higher"),
-    Wording("courses_not_passed", "earlier courses", "{} failed or left", "earlier course", "higher"),
-    Wording("earlier_grade", "earlier grades", "earlier grades average {} of the scale", "%", "lower"),
-    Wording("credit_load", "credit load", "carrying {}", "credit", "higher"),
-    Wording("course_load", "course load", "taking {}", "course", "higher"),
-    Wording("courses_passed", "earlier courses", "{} passed", "earlier course", "lower"),
-    Wording("enrolled_days_ahead", "date of enrolling", "enrolled {}", "early", "lower"),
+    Wording("num_missing", "{} missing", "assignment", "higher"),
+    Wording("num_submissions", "{} handed in", "assignment", "lower"),
+    Wording("num_ahead", "{} handed in ahead of time", "assignment", "lower"),
+    Wording("num_late", "{} late", "assignment", "higher"),
+    Wording("latest_lead_days", "latest work handed in {}", "early", "lower"),
+    Wording("current_score", "course score {}", "%", "lower", 3),
+    Wording("latest_score", "latest score {}", "%", "lower", 3),
+    Wording("lowest_score", "lowest score {}", "%", "lower", 3),
+    Wording("days_silent", "{} without activity", "day", "higher", 4, span="days_silent + 1"),
+    Wording("views_14d", "{} in the last 14 days", "page view", "lower", 3, 0.2, "14"),
+    Wording("views_7d", "{} in the last 7 days", "page view", "lower", 3, 0.2, "7"),
+    Wording("views_28d", "{} in the last 28 days", "page view", "lower", 3, 0.2, "28"),
+    Wording("views", "{} since the course began", "page view", "lower", 3, 0.2, "day_of_course"),
+    Wording("views_before_start", "{} before the course began", "page view", "lower", 3, 0.2),
+    Wording("active_days_14d", "active on {} of the last 14 days", "", "lower", 2, span="14"),
+    Wording("active_days_7d", "active on {} of the last 7 days", "", "lower", 2, span="7"),
+    Wording("active_days_28d", "active on {} of the last 28 days", "", "lower", 2, span="28"),
+    Wording("active_share", "active on {} of days so far", "share", "lower", 0.05, span="day_of_course"),
+    Wording("student_messages", "{} sent to instructors", "message", "lower"),
+    Wording("instructor_messages", "{} from instructors", "message", "higher"),
+    Wording("earlier_attempts", "{} at this course", "earlier attempt", "higher"),
+    Wording("courses_not_passed", "{} failed or left", "earlier course", "higher"),
+    Wording("earlier_grade", "earlier grades average {} of the scale", "%", "lower", 3),
+    Wording("credit_load", "carrying {}", "credit", "higher", 2),
+    Wording("course_load", "taking {}", "course", "higher"),
+    Wording("courses_passed", "{} passed", "earlier course", "lower", share=0.2),
+    Wording("enrolled_days_ahead", "enrolled {}", "early", "lower", 7, 0.5),
 )
 
-PATTERNS = {
-    "missing_work": "pattern of work handed in",
-    "lateness": "timing of work",
-    "scores": "pattern of scores",
-    "activity": "pattern of activity",
-    "regularity": "pattern of active days",
-    "contact": "pattern of messages",
-    "history": "earlier record as a whole",
-}
-"""The words that open a reason when no single wording points the way that its factor does."""
+NORMS = (*(wording.name for wording in WORDINGS), "lead_days")
+"""The inputs whose class median is published. `lead_days` is a mean of capped values, so no reason quotes it."""

@@ -47,9 +47,7 @@ def _entry(table: Table) -> str:
 
 
 def _row(column: Column) -> str:
-    meaning = column.description
-    if column.one_of:
-        meaning += f" One of {', '.join(f'`{value}`' for value in column.one_of)}."
+    meaning = column.meaning
     if column.derived:
         meaning += " Filled by ingest."
     name = f"**`{column.name}`**" if column.required else f"`{column.name}`"

@@ -6,6 +6,7 @@ from ewmodels.academic.tables import COURSE_CODE, COURSE_ID, STUDENT_ID, TERM_ID
 from ewmodels.grades.tables import GRADE_FORECAST
 from ewmodels.risk.tables import AS_OF, COURSE_RISK, COURSE_RISK_CURRENT, RISK_REASONS
 from ewmodels.runs.tables import RUN_ID
+from ewmodels.serving import advising_tables as advising
 from ewmodels.warehouse.declaration import Column, Table
 
 UNASSIGNED = "Unassigned"
@@ -26,7 +27,7 @@ STUDENT_RISK = Table(
         AS_OF,
         STUDENT_ID,
         ADVISER_ID,
-        Column("caseload_rank", "int", "1 is the first student for that adviser to contact.", True, (1, None)),
+        Column("caseload_rank", "int", "1 is that adviser's student with the highest risk.", True, (1, None)),
         Column("at_risk", "boolean", "Whether a current course is flagged.", required=True),
         Column("newly_at_risk", "boolean", "Whether `flagged_since` is this night.", required=True),
         Column("flagged_since", "date", "The first of the unbroken run of published nights with a flag."),
@@ -47,7 +48,7 @@ STUDENT_RISK = Table(
 STUDENT_RISK_CURRENT = replace(
     STUDENT_RISK,
     name="student_risk_current",
-    description="The latest night of `student_risk`: the advisers' list.",
+    description="The latest night of `student_risk`: each adviser's whole caseload.",
     key=("student_id",),
     partition_by=None,
 )
@@ -68,7 +69,7 @@ _TOTALS = (
     Column("at_risk_share", "double", "Flagged enrolments over all enrolments, 0-1.", required=True),
     Column("mean_risk", "double", "The mean risk of the scored ones. Empty while the starter has no level."),
     Column("mean_risk_change_7d", "double", "The mean of their changes over seven nights."),
-    replace(RUN_ID, description="The run that scored the night; see `runs`."),
+    advising.SCORED_BY,
 )
 
 COURSE_SUMMARY = Table(
@@ -156,6 +157,7 @@ FOR_BI = (
     DIM_TERM,
     DIM_COURSE,
     DIM_STUDENT,
+    advising.WORKLIST_CURRENT,
     STUDENT_RISK_CURRENT,
     COURSE_RISK_CURRENT,
     GRADE_FORECAST_CURRENT,
@@ -166,5 +168,10 @@ FOR_BI = (
     COURSE_SUMMARY,
     DEPARTMENT_SUMMARY,
     ENROLLMENT_OUTCOMES,
+    advising.WORKLIST,
+    advising.WORKLIST_COUNTS,
+    advising.WORKLIST_DRAWS,
+    advising.TERM_IMPACT,
+    advising.CLASS_FACTS,
 )
 """What PostgreSQL gets. The inputs behind each score stay in the warehouse."""

@@ -51,6 +51,9 @@ class PrivacySettings(Section):
         f"warehouse. ${KEY_VARIABLE} takes its place when set.",
     )
     min_cell: int = Field(10, ge=2, description="Aggregate exports suppress counts of fewer students than this.")
+    share_with_instructors: bool = Field(
+        False, description="Fill `class_facts`, which shows each of `instructors` the facts of their own courses."
+    )
 
 
 class RetentionSettings(Section):

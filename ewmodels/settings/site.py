@@ -21,6 +21,7 @@ from ewmodels.settings.serving import PostgresSettings, PrivacySettings, Retenti
 from ewmodels.settings.sources import SOURCE_KINDS, IngestSettings, Sources, SourceSettings
 from ewmodels.settings.spark import SparkSettings
 from ewmodels.settings.warehouse import WarehouseSettings
+from ewmodels.settings.worklist import WorklistSettings
 
 
 class Settings(Section):
@@ -33,6 +34,7 @@ class Settings(Section):
     academic: AcademicSettings = Field(default_factory=dict)  # type: ignore[assignment]
     risk: RiskSettings = Field(default_factory=dict)  # type: ignore[assignment]
     grades: GradeSettings = Field(default_factory=dict)  # type: ignore[assignment]
+    worklist: WorklistSettings = Field(default_factory=dict)  # type: ignore[assignment]
     warehouse: WarehouseSettings = Field(default_factory=dict)  # type: ignore[assignment]
     postgres: PostgresSettings = Field(default_factory=dict)  # type: ignore[assignment]
     snapshots: SnapshotSettings = Field(default_factory=dict)  # type: ignore[assignment]

@@ -185,6 +185,7 @@ def _coursework(known: Records) -> Iterator[tuple[str, pd.DataFrame]]:
     )
     published = rows_of(
         id=work.assignment,
+        title=work.title,
         context_id=work.course,
         context_type="Course",
         assignment_group_id=work.group_number,

@@ -11,6 +11,7 @@ from ewmodels.simulator.sizes import Size
 from ewmodels.simulator.untidiness import Untidiness
 
 GROUPS = ("Homework", "Quizzes", "Exams", "Practice")
+TITLES = ("Homework", "Quiz", "Exam", "Practice")
 HOMEWORK, QUIZ, EXAM, PRACTICE = range(4)
 GROUP_WEIGHTS = np.array([40.0, 15.0, 45.0, 0.0])
 

@@ -103,6 +103,7 @@ def _gradebook(known: Records) -> Iterator[Table]:
             courseid=work.course,
             categoryid=work.group_number,
             itemtype="mod",
+            itemname=work.title,
             itemmodule=np.where(work.group == "Quizzes", "quiz", "assign"),
             iteminstance=work.assignment,
             grademax=work.points_possible,

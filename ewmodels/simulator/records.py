@@ -1,13 +1,14 @@
 """Turns a simulated session into rows of the input tables, with only what was known before the instant `cut`."""
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from ewmodels.simulator.add_drop import ATTEMPT
 from ewmodels.simulator.calendar import DAY, HOUR, Term, instants, known
 from ewmodels.simulator.catalogue import DEPARTMENTS, Catalogue
-from ewmodels.simulator.coursework import EXAM, GROUPS
+from ewmodels.simulator.coursework import EXAM, GROUPS, TITLES
 from ewmodels.simulator.registration import PASS_MARK, Students
 from ewmodels.simulator.session import Session
 
@@ -79,6 +80,7 @@ def assignments(taught: Session, people: Students, catalogue: Catalogue, cut: fl
     """Return the assignments, each with its `group`, which an LMS export needs and the input table has no place for."""
     rows = taught.assignments
     assert rows is not None
+    numbers = pd.Series(rows.due_day).groupby([rows.course, rows.group]).rank(method="first").astype(int)
     return pa.table(
         {
             "assignment_id": pa.array(taught.first_assignment_id + np.arange(len(rows.course))).cast(pa.string()),
@@ -88,6 +90,7 @@ def assignments(taught: Session, people: Students, catalogue: Catalogue, cut: fl
             "weight": rows.weight,
             "expects_submission": rows.group != EXAM,
             "for_everyone": ~rows.for_group,
+            "title": pa.array([f"{TITLES[g]} {n}" for g, n in zip(rows.group, numbers, strict=True)], pa.string()),
             "group": _pick(GROUPS, rows.group),
         }
     )

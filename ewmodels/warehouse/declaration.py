@@ -27,6 +27,11 @@ class Column:
     derived: bool = False
     """Whether a column of an input table is filled by ingest, and never read from a source."""
 
+    @property
+    def meaning(self) -> str:
+        """The description, with the values that the column may have."""
+        return self.description + (f" One of {', '.join(f'`{v}`' for v in self.one_of)}." if self.one_of else "")
+
 
 @dataclass(frozen=True)
 class Table:

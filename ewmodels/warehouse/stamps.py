@@ -1,13 +1,14 @@
 """Stamps a derived table's commit with what it was made from, so that the two can never disagree."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date, timedelta
 
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.runtime.threads import in_parallel
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.store import Stamp, Warehouse
 
@@ -22,8 +23,11 @@ class Rewrite:
     rows: DataFrame
     stamp: Stamp
     partitions: list[date] | list[str] | None = None
+    after: Sequence[Rewrite] = ()
+    """The rewrites that must commit before this one, because its stamp speaks for them too."""
 
     def commit(self, warehouse: Warehouse) -> None:
+        in_parallel(warehouse.spark, lambda rewrite: rewrite.commit(warehouse), self.after)
         where = None if self.partitions is None else F.col(str(self.table.partition_by)).isin(self.partitions)
         # Gathering rows by partition is a wasted shuffle when each task can write to them all.
         few = self.partitions is not None and len(self.partitions) <= FEW_PARTITIONS

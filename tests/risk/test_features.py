@@ -4,6 +4,7 @@ import math
 from datetime import date, timedelta
 
 import pytest
+from pyspark.sql import functions as F
 
 from ewmodels.academic import outcomes
 from ewmodels.academic.attempts import attempts
@@ -15,6 +16,7 @@ from ewmodels.risk.crnode.sequence import observations
 from ewmodels.risk.features.assembly import Facts, explained_rows, features
 from ewmodels.risk.features.cuts import class_sizes
 from ewmodels.risk.inputs import PAPER_INPUTS, VECTOR
+from ewmodels.risk.progress_notes import with_progress_notes
 from ewmodels.risk.rows import RiskRows
 from ewmodels.runtime.frames import materialize
 from ewmodels.settings.sources import IngestSettings
@@ -74,6 +76,7 @@ def found(spark):
         sketch,studio,2024-01-04 12:00,10,10,,,
         """,
     )
+    assignments = assignments.withColumn("title", F.expr("if(assignment_id = 'one', null, initcap(assignment_id))"))
     submissions = frame(
         spark,
         SUBMISSIONS,
@@ -102,7 +105,8 @@ def found(spark):
     clocks = course_clocks(logs, calendar, stays, date(2024, 1, 1), AFTER_OUTAGE)
     facts = Facts(calendar, enrollments, windows, assignments, submissions, results, clocks, "UTC")
     cuts = materialize(class_sizes(enrollments, nightly_cuts(calendar, [EARLY, CUT, AFTER_OUTAGE]), "UTC"))
-    rows = explained_rows(features(facts, cuts, materialize)).collect()
+    computed = features(facts, cuts, materialize)
+    rows = with_progress_notes(explained_rows(computed), computed.work).collect()
     return {(row.student_id, row.as_of): row for row in rows if row.course_id != "P"}
 
 
@@ -205,3 +209,25 @@ def test_a_gap_is_the_distance_from_the_classs_mean(found):
         (60 - (60 + inputs["b"]["current_score"]) / 2) / 20, abs=1e-5
     )
     assert inputs["quiet"]["gap_current_score"] is None
+
+
+def test_missing_work_is_named_with_the_students_own_deadline(found):
+    assert [found[key].missing_work for key in (("a", EARLY), ("a", CUT), ("b", AFTER_OUTAGE), ("quiet", CUT))] == [
+        None,
+        "Three (due 9 Jan)",
+        "Two (due 15 Jan)",
+        "from assignment one (due 3 Jan) to Three (due 9 Jan)",
+    ]
+
+
+def test_the_notes_tell_the_last_week_and_what_is_still_open(found):
+    # Of a weight of 110, `one` is done, and work that is handed in after the night is still open.
+    assert found["a", EARLY].still_to_come == "91% of the grade is still open; next is Exam (due 7 Jan)"
+    assert found["a", CUT].still_to_come == "9% of the grade is still open; next is Later (due 30 Jan)"
+    assert found["b", CUT].still_to_come == "40% of the grade is still open; next is Two (due 15 Jan)"
+    assert found["a", CUT].what_changed == "missed 1 deadline; handed in 1 assignment; got a score of 50%"
+    assert found["quiet", AFTER_OUTAGE].what_changed is None
+
+
+def test_the_clock_tells_how_long_it_has_run_since_an_outage(found):
+    assert (found["b", CUT].unbroken_days, found["b", AFTER_OUTAGE].unbroken_days) == (40, 1)

@@ -79,8 +79,9 @@ def test_reasons_give_the_students_value_and_the_norm(spark):
     rows = [
         above
         | {"student_id": "a", "contribution_missing_work": 0.4, "num_missing": 3, "norm_num_missing": 0}
+        | {"missing_work": "from Quiz 1 (due 5 Sep) to Essay (due 1 Oct)"}
         | {"contribution_scores": 0.2, "norm_current_score": 71.6}
-        | {"contribution_lateness": 0.1, "lead_days": -3, "norm_lead_days": 0.25}
+        | {"contribution_lateness": 0.1, "latest_lead_days": -14, "norm_latest_lead_days": 0.25}
         | {"contribution_history": 0.05, "contribution_activity": -0.25},
         above | {"student_id": "b", "contribution_activity": 0.5, "days_silent": 0, "norm_days_silent": 1},
         below | {"student_id": "c", "contribution_contact": -0.2, "student_messages": 1, "norm_student_messages": 0},
@@ -89,16 +90,17 @@ def test_reasons_give_the_students_value_and_the_norm(spark):
     found = with_top_reasons(scores(spark, rows)).select("reason_1", "reason_2", "reason_3").collect()
     assert [[reason for reason in row if reason] for row in found] == [
         [
-            "3 assignments missing (most classmates: 0)",
-            "work handed in 3 days late on average (typical classmate: 6 h early)",
-            "course score unknown (typical classmate: 72%)",
+            "3 assignments missing (most classmates: 0): from Quiz 1 (due 5 Sep) to Essay (due 1 Oct)",
+            "no course score yet (typical classmate: 72%)",
+            "latest work handed in at least 14 days late (typical classmate: 6 h early)",
         ],
-        ["pattern of activity; 0 days without activity (typical classmate: 1)"],
+        ["no single fact explains the difference from the typical classmate, whose risk is 30%"],
         ["1 message sent to instructors (most classmates: 0)"],
         ["much like the typical classmate, whose risk is 30%"],
     ]
     long = {row.factor: row for row in risk_reasons(conform(scores(spark, rows[:1]), COURSE_RISK)).collect()}
     assert set(long) == set(FACTORS)
+    assert {factor for factor, row in long.items() if row.reason} == {"missing_work", "scores", "lateness"}
     assert (long["missing_work"].measure, long["missing_work"].student_value, long["missing_work"].course_norm) == (
         "num_missing",
         3,
@@ -128,10 +130,12 @@ def test_a_reason_names_the_signal_that_drives_its_factor(spark):
         return {"student_id": name, "risk": 0.6, "base_risk": 0.3, "signals": json.dumps([signal]), **seen}
 
     rows = scores(spark, [student("a", 0.4, 0.2), student("b", 0.85, 0.01), student("c", None, 0.2)])
+    rows = rows.unionByName(scores(spark, [student("equal", 0.9, 0.2)]))
     assert [row.reason_1 for row in with_top_reasons(rows).collect()] == [
         "l'attendance 0.4 (typical classmate: 0.9)",
         "active on 2 of the last 14 days (typical classmate: 9)",
         "l'attendance not recorded (typical classmate: 0.9)",
+        "active on 2 of the last 14 days (typical classmate: 9)",
     ]
     long = risk_reasons(conform(rows, COURSE_RISK)).where("student_id = 'a' and factor = 'regularity'").first()
     assert (long.measure, long.student_value, long.course_norm) == (
@@ -145,3 +149,25 @@ def test_the_starter_starts_afresh_when_it_gains_a_level(spark):
     nights = [night | {"model_version": "starter-1", "calibrated": False} for night in path(0.25, *[0.45] * 7)]
     same, levelled = (flags(spark, [nights[-1] | {"calibrated": now}], nights[:-1])[0] for now in (False, True))
     assert (round(same.risk_change_7d, 6), levelled.risk_change_7d) == (0.2, None)
+
+
+def test_a_reason_needs_a_real_difference_and_says_where_clicks_are_not_the_whole_story(spark):
+    shared = {"risk": 0.8, "base_risk": 0.3, "contribution_activity": 0.5, "unbroken_days": 60, "day_of_course": 30}
+    silent, few = {"days_silent": 9, "norm_days_silent": 1}, {"views_14d": 10, "norm_views_14d": 40}
+    cases = [
+        {"views_14d": 104, "norm_views_14d": 110, "views_7d": 20, "norm_views_7d": 50},
+        few | {"unbroken_days": 13},
+        few | {"unbroken_days": 14},
+        silent | {"days_since_handed_in": 9},
+        silent | {"days_since_handed_in": 10},
+        {"risk": None, "base_risk": None, "contribution_activity": None, **silent},
+    ]
+    rows = scores(spark, [shared | case for case in cases])
+    assert [row.reason_1 for row in with_top_reasons(rows).collect()] == [
+        "20 page views in the last 7 days (typical classmate: 50)",
+        "10 page views in the last 14 days, allowing for breaks and outages (typical classmate: 40)",
+        "10 page views in the last 14 days (typical classmate: 40)",
+        "9 days without activity, apart from handing in work (typical classmate: 1)",
+        "9 days without activity (typical classmate: 1)",
+        None,
+    ]

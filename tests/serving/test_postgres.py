@@ -1,27 +1,19 @@
 import threading
+import zipfile
 from datetime import date
 
 import pytest
+import yaml
 
+from ewmodels import Site
 from ewmodels.errors import UserError
 from ewmodels.serving.postgres import copy
 from ewmodels.serving.tables import FOR_BI
 from ewmodels.settings.site import parse
-from tests.college import ANN, BEN, CAT, EVE, MARKUP, College, night, october
+from tests.college import ANN, BEN, EVE, MARKUP, College, night, october
 from tests.serving.test_docs import statements
 
 pytestmark = pytest.mark.slow
-
-
-@pytest.fixture
-def database(postgres, monkeypatch, request):
-    """A connection to a database of the test's own."""
-    monkeypatch.setenv("EW_POSTGRES_PASSWORD", postgres.password)
-    postgres.create_database(name := request.node.name[:60])
-    with postgres.connect(name) as connection:
-        connection.execute("SET search_path = ew")
-        connection.url = postgres.url(name)
-        yield connection
 
 
 def aimed(site, database, **more):
@@ -32,13 +24,15 @@ def test_the_copy_has_the_rows_with_types_keys_indexes_and_comments(college, dat
     copy.load(aimed(college, database))
     for table in FOR_BI:
         (count,) = database.execute(f"select count(*) from {table.name}").fetchone()
-        assert count == college.value(f"select count(*) from {table.name}") > 0
+        assert count == college.value(f"select count(*) from {table.name}")
+        # tests/serving/test_access.py loads a site that has these.
+        assert count > 0 or table.name in ("worklist_draws", "term_impact", "class_facts")
     ben = "select as_of, max_risk, at_risk, forecast_courses from student_risk_current where student_id = %s"
     assert database.execute(ben, [BEN]).fetchall() == [(date(2025, 10, 12), 0.9, True, None)]
     assert (MARKUP,) in database.execute("select title from dim_course").fetchall()
     assert ('a "b",\nc',) in database.execute("select program from dim_student").fetchall()
     indexes = [row[0] for row in database.execute("select indexdef from pg_indexes where schemaname = 'ew'")]
-    assert sum("_pkey" in index for index in indexes) == len(FOR_BI) + 1
+    assert sum("UNIQUE" in index for index in indexes) == len(FOR_BI) + 1
     assert any("(adviser_id, caseload_rank)" in index for index in indexes)
     comments = "select col_description((table_schema || '.' || table_name)::regclass, ordinal_position)"
     assert all(
@@ -46,17 +40,6 @@ def test_the_copy_has_the_rows_with_types_keys_indexes_and_comments(college, dat
     )
     for query in statements("queries.md"):
         assert len(database.execute(query).fetchall()) == len(college.sql(query))
-
-
-def test_the_documented_policies_show_an_adviser_only_their_students(college, database):
-    copy.load(aimed(college, database))
-    for statement in statements("bi.md")[:2]:
-        database.execute(statement)
-    database.execute("CREATE ROLE lee IN ROLE advisers; SET ROLE lee")
-    for table in FOR_BI:
-        if "student_id" in table.names:
-            seen = {row[0] for row in database.execute(f"select student_id from {table.name}")}
-            assert seen == (set() if "forecast" in table.name else {CAT}), table.name
 
 
 def test_a_reader_sees_one_whole_night_throughout_and_keeps_its_views(spark, tmp_path, database, postgres, monkeypatch):
@@ -89,8 +72,8 @@ def test_a_reader_sees_one_whole_night_throughout_and_keeps_its_views(spark, tmp
     with pytest.raises(UserError, match="PostgreSQL failed"):
         copy.load(settings)
     assert database.execute(look).fetchone() == before
-    # The night's scores, reasons and summaries, the two current tables, and the running term's outcomes.
-    assert copy.load(settings).startswith(f"Sent {5 + 28 + 4 + 3 + 3 + 5 + 4 + 6} rows")
+    # The night's scores, reasons and summaries, the two current tables, the running term's outcomes, and the lists.
+    assert copy.load(settings).startswith(f"Sent {5 + 28 + 4 + 3 + 3 + 5 + 4 + 6 + (1 + 1 + 2)} rows")
     assert len(seen) > 10
     assert set(seen) == {before}
     assert database.execute(look).fetchone() == after
@@ -142,3 +125,31 @@ def test_errors_quote_neither_the_password_nor_a_row(college, database, monkeypa
     with pytest.raises(UserError, match="it holds a password") as refused:
         parse({"postgres": {"url": database.url.replace("@", ":in-the-file@")}}, college.folder / "ew.toml")
     assert "in-the-file" not in str(refused.value)
+
+
+def test_the_dashboards_queries_run_and_have_every_column_that_its_charts_name(advising, database, tmp_path):
+    """`python -m scripts.bi_tools` imports the same file into Superset itself."""
+    copy.load(settings := aimed(advising, database))
+    with zipfile.ZipFile(Site(settings).write_bi_file("superset", tmp_path / "dashboard.zip")) as bundle:
+        parts = [yaml.safe_load(bundle.read(name)) for name in bundle.namelist()]
+    assert "//superset:XXXXXXXXXX@127.0.0.1" in parts[1]["sqlalchemy_uri"]
+    datasets = {part["uuid"]: part for part in parts if "sql" in part}
+    for chart in (part for part in parts if "slice_name" in part):
+        dataset, options = datasets[chart["dataset_uuid"]], chart["params"]
+        result = database.execute(dataset["sql"])
+        names = {column.name for column in result.description}
+        assert result.fetchall() and names == {column["column_name"] for column in dataset["columns"]}
+        assert names >= set(options.get("all_columns") or [options["x_axis"], *options["groupby"]])
+        assert "adviser_id" in names or "student_id" not in names
+
+
+def test_dbts_sources_describe_the_copy_and_never_replace_another_file(college, database, tmp_path):
+    copy.load(aimed(college, database))
+    for _ in range(2):
+        college.ew("bi", "dbt", "--out", file := tmp_path / "sources.yml")
+    (source,) = yaml.safe_load(file.read_text())["sources"]
+    described = {(table["name"], column["name"]) for table in source["tables"] for column in table["columns"]}
+    stored = "select table_name, column_name from information_schema.columns where table_schema = %s"
+    assert described == set(database.execute(stored, [source["schema"]]))
+    file.write_text("version: 2")
+    assert (college.attempt("bi", "dbt", "--out", file).code, file.read_text()) == (2, "version: 2")

@@ -81,7 +81,7 @@ def test_status_is_fresh_after_a_publish_of_scores_that_no_finished_run_recorded
 
 def test_publishing_again_writes_nothing(own_college):
     before = own_college.versions()
-    assert own_college.publish().summary == ["Already published as of 2025-10-12: 4 students."]
+    assert own_college.publish().summary[0] == "Already published as of 2025-10-12: 4 students."
     assert own_college.versions() == before
 
 
@@ -120,7 +120,7 @@ def test_the_tables_follow_a_term_through_a_crash_a_backfill_and_its_end(spark, 
     commit = Rewrite.commit
 
     def crash(rewrite, warehouse):
-        if rewrite.table.name in ("student_risk_current", "course_summary", "enrollment_outcomes"):
+        if rewrite.table.name in ("student_risk_current", "course_summary", "enrollment_outcomes", "worklist_current"):
             raise OSError("No space left on device")
         commit(rewrite, warehouse)
 
@@ -135,6 +135,8 @@ def test_the_tables_follow_a_term_through_a_crash_a_backfill_and_its_end(spark, 
         "course_summary",
         "department_summary",
         "risk_reasons",
+        "worklist",
+        "worklist_current",
     ):
         assert site.pairs(f"select max(as_of), max_by(run_id, as_of) from {table}") == [("2025-10-13", "run-2")]
     assert site.value(f"select flagged_since from student_risk_current where student_id = '{ANN}'") == "2025-10-01"
@@ -156,6 +158,8 @@ def test_the_tables_follow_a_term_through_a_crash_a_backfill_and_its_end(spark, 
     site.put(enrollments=results)
     site.publish(date(2025, 12, 20))
     assert site.value("select count(*) from course_risk_current") == 0
+    assert site.value("select count(*) from worklist_current") == 0
+    assert "No course is running, so nobody is listed." in site.ew("worklist").out
     listed = site.pairs("select as_of, student_id, courses, run_id from student_risk_current order by all")
     assert listed == [("2025-12-20", ANN, 0, "run-f"), ("2025-12-20", EVE, 0, "run-f")]
     ended = "select student_id, outcome, first_flagged_on from enrollment_outcomes where course_id = 'MATH-F'"

@@ -31,11 +31,12 @@ class Logs:
 
 
 def course_clocks(logs: Logs, calendar: DataFrame, stays: DataFrame, since: date, until: date) -> DataFrame:
-    """Return the `course` and `clock` of every course that starts from `since` to `until`.
+    """Return the `course`, `clock` and `unbroken` of every course that starts from `since` to `until`.
 
     Item n of a clock counts the covered days among the first n from `LEAD_DAYS` before the start. It can be read up
     to `until` or the course's end. `stays` has the `first` and `last` day of each enrolment. Sessions are read whole,
-    so that a clock does not depend on which other courses are asked for.
+    so that a clock does not depend on which other courses are asked for. Item n of `unbroken` counts the days for
+    which the clock had then run without a stop.
     """
     monday = since - timedelta(since.weekday())
     needed = F.col("day").between(monday - timedelta(outages.USUAL_DAYS), until - timedelta(1))
@@ -54,7 +55,15 @@ def course_clocks(logs: Logs, calendar: DataFrame, stays: DataFrame, since: date
     sessions = _session_rows(courses, counts, stays, until).groupby("session")
     clocks = {course: clock for _, rows in sessions for course, clock in _session_clocks(rows, site).items()}
     columns = {"course": pa.array(list(clocks), pa.int64()), "clock": pa.array(clocks.values(), pa.list_(pa.int32()))}
+    columns["unbroken"] = pa.array(list(map(_unbroken, clocks.values())), pa.list_(pa.int32()))
     return calendar.sparkSession.createDataFrame(pa.table(columns))
+
+
+def _unbroken(clock: np.ndarray) -> np.ndarray:
+    days = np.arange(len(clock))
+    # Before the course starts, a clock that has not begun has not stopped.
+    stopped = (np.diff(clock, prepend=0) == 0) & ((clock > 0) | (days > LEAD_DAYS))
+    return (days - np.maximum.accumulate(np.where(stopped, days, 0))).astype(np.int32)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,8 @@ from ewmodels.academic.tables import (
     CROSSWALK,
     ENROLLMENTS,
     GRADES,
+    INSTRUCTORS,
+    OUTREACH,
     SIGNALS,
     STUDENTS,
     SUBMISSIONS,
@@ -51,8 +53,10 @@ from ewmodels.warehouse.stamps import Rewrite
 from ewmodels.warehouse.store import Warehouse, conform
 
 FROM_LMS = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS)
-LEVELS = ((TERMS, STUDENTS, CROSSWALK), (COURSES, GRADES), (ENROLLMENTS, ASSIGNMENTS, SIGNALS))
+LEVELS = ((TERMS, STUDENTS, CROSSWALK), (COURSES, GRADES), (ENROLLMENTS, ASSIGNMENTS, SIGNALS, OUTREACH, INSTRUCTORS))
 """The order in which tables are built. Each level tells the terms by which the dates of the next are judged."""
+DATED_BY = {SIGNALS: "known_at", OUTREACH: "contacted_at"}
+"""The tables whose rows go to an offering by their date, where terms reuse its id."""
 UNBLENDED = {COURSES: REGISTRAR_COURSES, ENROLLMENTS: REGISTRAR_ENROLLMENTS}
 
 
@@ -156,14 +160,14 @@ class PendingTables:
         stored = stored.withColumn("replaced", F.col("source_file").isin(sorted(intake.replaced)))
         new = self.context.without_placeholders(conform(delivered, table), table).withColumn("replaced", F.lit(False))
         now = datetime.now(UTC)
-        if self.reused and table is SIGNALS:
-            new = self.reused.by_day(new, local_day(F.coalesce("known_at", F.lit(now)), intake.settings.zone))
+        if self.reused and (day := DATED_BY.get(table)):
+            new = self.reused.by_day(new, local_day(F.coalesce(day, F.lit(now)), intake.settings.zone))
         versions = stack([new.withColumn("stored", F.lit(False)), stored.withColumn("stored", F.lit(True))])
         if table is COURSES:
             versions = with_offering_ids(versions, self.now(TERMS))
         elif table is SIGNALS:
             versions = with_history(versions, now)
-        elif self.reused and table in (ENROLLMENTS, ASSIGNMENTS):
+        elif self.reused and table in (ENROLLMENTS, ASSIGNMENTS, INSTRUCTORS):
             versions = getattr(self.reused, table.name)(versions, intake.settings.zone)
         ranked = materialize(ranked_versions(versions, table))
         if table is ENROLLMENTS and sum(entry.part == table.name for entry in intake.ledger.after.values()) > 1:

@@ -5,13 +5,16 @@ from collections import Counter
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import ASSIGNMENTS, COURSES, GRADES, SIGNALS, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import ASSIGNMENTS, COURSES, GRADES, INSTRUCTORS, OUTREACH, SIGNALS, SUBMISSIONS, TERMS
 from ewmodels.ingest.events.repeats import source_name
 from ewmodels.ingest.records.pending import PendingTables
 from ewmodels.ingest.records.signals import standing
 from ewmodels.runs.shrinkage import PartSize
 from ewmodels.runtime.frames import stack
 from ewmodels.warehouse.declaration import Table
+
+LASTING_KEYS = {GRADES: GRADES.key[:3], OUTREACH: OUTREACH.key[:2], INSTRUCTORS: INSTRUCTORS.key[:1]}
+"""What stays of a key through an ordinary edit: a new grade, the result of a call, or a change of instructor."""
 
 
 def term_sizes(pending: PendingTables) -> list[PartSize]:
@@ -39,6 +42,9 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
         elif table is SIGNALS:
             # Earlier values are kept, so what can shrink is the number that still stand, in whatever term.
             rows = standing(rows).select("student_id")
+        elif table in (OUTREACH, INSTRUCTORS):
+            # A term may have only a few, so they are counted together.
+            rows = rows.select("source_file")
         elif table is TERMS:
             # An LMS's terms follow its courses, which are counted themselves.
             rows = rows.where(~source_name().isin(intake.lms_names))
@@ -49,11 +55,11 @@ def term_sizes(pending: PendingTables) -> list[PartSize]:
 
     frames = [counted(table, intake.stored(table), "stored") for table in tables]
     frames += [counted(table, pending.now(table), "next") for table in tables]
-    # Read in the same way, a file's keys change only if its rows do. A registration's key changes with its grade.
+    # Read in the same way, a file's keys change only if its rows do.
     for table in set(tables) - {SIGNALS}:
         edited = [name for name in intake.ledger.edited() if known[name].part == table.name]
         if edited := [name for name in edited if known[name].source not in intake.lms_names]:
-            key = [name for name in table.key if table is not GRADES or name not in ("grade", "posted_at")]
+            key = list(LASTING_KEYS.get(table, table.key))
             was = intake.stored(table).where(F.col("source_file").isin(edited))
             frames.append(counted(table, was.join(pending.now(table), key, "left_anti"), "gone"))
     counts: Counter[tuple[str, str, str]] = Counter()

@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import ASSIGNMENTS, COURSES, ENROLLMENTS, EVENTS, SIGNALS, STUDENTS, SUBMISSIONS, TERMS
@@ -85,6 +85,7 @@ class Oulad(Source):
             raw["studentInfo"].groupBy(student_id).agg(F.min_by(F.to_json(F.struct(*AUDIT)), _start()).alias("audit"))
         )
         exam = F.col("assessment_type") == "Exam"
+        of_its_type = Window.partitionBy(*COURSE, "assessment_type").orderBy(F.asc_nulls_last("date"), "id_assessment")
         assignments = raw["assessments"].select(
             F.col("id_assessment").alias("assignment_id"),
             course_id,
@@ -94,6 +95,7 @@ class Oulad(Source):
             (~exam).alias("expects_submission"),
             # OULAD does not say which assessments are optional, so each counts as set work.
             F.lit(True).alias("compulsory"),
+            F.concat_ws(" ", "assessment_type", F.when(~exam, F.row_number().over(of_its_type))).alias("title"),
             "problem",
         )
         presentations = raw["assessments"].select("id_assessment", "code_presentation")

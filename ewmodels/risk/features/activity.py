@@ -22,8 +22,11 @@ With less, the course hardly uses the LMS and clicks are unknown.
 
 def _covered_before(day: Column) -> Column:
     """Return the number of covered days between the course's opening and `day`, from its `clock`."""
-    since_opening = F.datediff(day, "start_date") + LEAD_DAYS
-    return F.col("clock")[F.least(F.greatest(since_opening, F.lit(0)), F.size("clock") - 1)]
+    return F.col("clock")[_place(day)]
+
+
+def _place(day: Column) -> Column:
+    return F.least(F.greatest(F.datediff(day, "start_date") + LEAD_DAYS, F.lit(0)), F.size("clock") - 1)
 
 
 def activity_totals(windows: DataFrame, cuts: DataFrame, clocks: DataFrame) -> DataFrame:
@@ -66,7 +69,8 @@ def with_covered_days(rows: DataFrame, clocks: DataFrame) -> DataFrame:
     quiet_since = F.greatest(F.date_add("last_active_on", 1), start, F.date_add("enrolled_on", 1))
     days = {"covered_by_cut": F.col("as_of"), "covered_by_start": start, "covered_by_silence": quiet_since}
     readings = {name: _covered_before(day) for name, day in days.items()}
-    return rows.join(F.broadcast(clocks), "course", "left").withColumns(readings).drop("clock")
+    readings["unbroken_days"] = F.col("unbroken")[_place(F.col("as_of"))]
+    return rows.join(F.broadcast(clocks), "course", "left").withColumns(readings).drop("clock", "unbroken")
 
 
 def activity_inputs() -> dict[str, Column]:

@@ -15,6 +15,8 @@ from ewmodels.risk.inputs import INPUTS, RANKED, VECTOR, signal_inputs
 from ewmodels.settings.risk import RiskSettings
 
 IDENTITY = ("as_of", "term_id", "student_id", "course_id", "course_code", "enrollment", "course")
+FACTS = (*work.WORK_FACTS, "unbroken_days")
+"""What reasons need besides the inputs."""
 type Materialize = Callable[[DataFrame], DataFrame]
 
 
@@ -38,11 +40,13 @@ class Facts:
 @dataclass(frozen=True)
 class Features:
     static: DataFrame
-    """The static inputs, one row a current enrolment and cut: `IDENTITY`, and a float column for each of `vector`."""
+    """One row a current enrolment and cut: `IDENTITY`, `FACTS`, and a float column for each of `vector`."""
     sequences: DataFrame
     """The whole sequences, one row an enrolment, not yet cut off at any date."""
     signals: Mapping[str, str]
     """The site's signals, each with its factor."""
+    work: DataFrame
+    """The courses' assignments."""
 
     @property
     def vector(self) -> list[str]:
@@ -90,11 +94,12 @@ def features(facts: Facts, cuts: DataFrame, materialize: Materialize) -> Feature
     values = {item.name: F.rint(computed.get(item.name, F.col(item.name)) * 1e4 + 1e-3) / 1e4 for item in INPUTS}
     signals = signal_columns(settings)
     values |= {name: F.col(name) for name in signals}
-    own = rows.select(*IDENTITY, *(value.cast("float").alias(name) for name, value in values.items()))
+    own = rows.select(*IDENTITY, *FACTS, *(value.cast("float").alias(name) for name, value in values.items()))
     return Features(
         materialize(with_gaps(with_ranks(materialize(own), [*RANKED, *signals]))),
         materialize(sequences(facts.windows, own_work, courses, zone)),
         settings.factor_by_signal,
+        assigned_work,
     )
 
 

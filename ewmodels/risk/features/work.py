@@ -7,6 +7,7 @@ from ewmodels.academic.clock import local_day
 from ewmodels.academic.roster import enrollment_key
 from ewmodels.academic.spells import SPELLS, was_in_class, with_spells
 from ewmodels.academic.work import binds, set_work
+from ewmodels.risk.inputs import LEAD_DAYS_COUNTED
 
 LEAST_HANDED_IN = 0.1
 """The share of a class that must hand in a piece of work for it to count as missing for the rest.
@@ -14,7 +15,13 @@ LEAST_HANDED_IN = 0.1
 With less, the work was taken in another way, or put off.
 """
 SMALLEST_CLASS_JUDGED = 8
-LEAD_DAYS_COUNTED = 14
+NAMED = ("first_missing", "last_missing", "next_work")
+"""The pieces of work that reasons name. Each column holds an `assignment`, and NAME_due the day of its deadline."""
+WORK_FACTS = (
+    *(*NAMED, *(f"{name}_due" for name in NAMED)),
+    *("grade_open", "missed_7d", "handed_in_7d", "scored_7d", "days_since_handed_in"),
+)
+"""The columns of `work_totals` that are put into words, and that no model sees."""
 
 
 def assigned_work(assignments: DataFrame, calendar: DataFrame, zone: str) -> DataFrame:
@@ -69,6 +76,7 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         "as_of",
         "class_size",
         F.to_utc_timestamp(F.col("as_of").cast("timestamp"), zone).alias("cut"),
+        F.to_utc_timestamp(F.date_sub("as_of", 7).cast("timestamp"), zone).alias("week_before"),
     )
     cut = F.col("cut")
     submitted = F.coalesce(F.col("submitted_at") < cut, F.lit(False))
@@ -88,7 +96,7 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         .join(class_results, ["assignment", "as_of"], "left")
         .select(
             "course", "as_of", "cut", "assignment", "class_due_at", "weight", "for_everyone", "class_percent",
-            "voluntary", "opened_at",
+            "voluntary", "opened_at", "week_before",
             (F.col("expected") & (taken_in | ~F.col("for_everyone"))).alias("expected"),
         )
     )  # fmt: skip
@@ -107,6 +115,11 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
     # Work that a student did without owing it counts as due, so that their share done stays comparable.
     due = F.coalesce(due_at < cut, F.lit(False)) & (F.col("expected") | (status == "missing"))
     due &= binds(due_at) | (done & (due_at >= F.col("opened_at")) & ~F.col("voluntary"))
+    # A deadline from before the course began is left over from an earlier run, so the work is undated.
+    ahead = F.coalesce((due_at >= cut) | (due_at < F.col("opened_at")), F.lit(True))
+    still_open = ahead & ~done & percent.isNull() & ~F.col("voluntary")
+    due_on = F.when(due_at >= F.col("opened_at"), local_day(due_at, zone))
+    posted_at = F.when(newest, F.col("posted_at")).otherwise(F.col("first_posted_at"))
     due_at = F.when(binds(due_at) | F.col("voluntary") & (due_at >= F.col("opened_at")), due_at)
     lead = (F.unix_seconds(due_at) - F.unix_seconds("submitted_at")) / 86400
     rows = rows.select(
@@ -122,8 +135,13 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         percent.alias("percent"),
         (percent - F.col("class_percent")).alias("gap"),
         F.unix_seconds("submitted_at").alias("submitted_second"),
-        F.unix_seconds(F.when(newest, F.col("posted_at")).otherwise(F.col("first_posted_at"))).alias("posted_second"),
+        F.unix_seconds(posted_at).alias("posted_second"),
         F.datediff("as_of", local_day(due_at, zone)).alias("days_since_due"),
+        "assignment",
+        due_on.alias("due_on"),
+        still_open.alias("open"),
+        F.when(submitted, F.datediff("as_of", local_day("submitted_at", zone))).alias("days_since_handed_in"),
+        (percent.isNotNull() & (posted_at >= F.col("week_before"))).alias("just_scored"),
     )
     weight, scored = F.col("weight"), F.col("percent").isNotNull()
 
@@ -152,6 +170,14 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         F.min("percent").alias("lowest_score"),
         _latest("percent", "posted_second").alias("latest_score"),
         F.avg("gap").alias("score_gap"),
+        *_by_deadline("first_missing", "missing", first=True),
+        *_by_deadline("last_missing", "missing", first=False),
+        *_by_deadline("next_work", "open", first=True),
+        F.round(F.try_divide(weight_where("open"), F.sum(weight)), 6).alias("grade_open"),
+        F.count_if(F.col("missing") & (F.col("days_since_due") <= 7)).alias("missed_7d"),
+        F.count_if(F.col("days_since_handed_in") <= 7).alias("handed_in_7d"),
+        F.min("days_since_handed_in").alias("days_since_handed_in"),
+        F.count_if("just_scored").alias("scored_7d"),
     )
 
 
@@ -185,3 +211,11 @@ def _latest(name: str, second: str) -> Column:
     """
     order = F.col(second) * 2**20 + F.round(F.col(name) * 100).cast("long")
     return F.max_by(name, order)
+
+
+def _by_deadline(name: str, condition: str, first: bool) -> tuple[Column, Column]:
+    """Aggregate to the dated assignment that meets the condition and is due first, or last, and to its day."""
+    day = F.when(F.col(condition), F.col("due_on"))
+    order = F.unix_date(day).cast("long") * 2**32 + F.pmod("assignment", F.lit(2**32))
+    chosen, extreme = (F.min_by, F.min) if first else (F.max_by, F.max)
+    return chosen("assignment", order).alias(name), extreme(day).alias(f"{name}_due")

@@ -6,6 +6,7 @@ and a swap would leave views and grants on the old table.
 
 import hashlib
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import date
 
@@ -14,8 +15,9 @@ from psycopg.sql import SQL, Identifier
 from pyarrow import csv, parquet
 
 from ewmodels.errors import UserError
+from ewmodels.progress import log
 from ewmodels.serving.postgres.connection import changing, connected
-from ewmodels.serving.postgres.schema import LOADS, define, index, names
+from ewmodels.serving.postgres.schema import LOADS, define, index, lock_new_tables, names
 from ewmodels.serving.tables import DIM_TERM, FOR_BI
 from ewmodels.settings.site import Settings
 from ewmodels.warehouse.access import open_files
@@ -59,12 +61,13 @@ class WarehouseFiles:
         return {key: hashlib.sha256(repr(files).encode()).hexdigest()[:32] for key, files in found.items()}
 
 
-def load(settings: Settings) -> str:
+def load(settings: Settings, warn: Callable[[str], None] = log.warning) -> str:
     """Bring the PostgreSQL copy up to date, and return a line for the run's summary."""
     source, schema, sent = WarehouseFiles.find(settings), settings.postgres.schema_name, 0
     wanted = source.fingerprints | {OWNER: source.warehouse_id}
     with connected(settings) as connection, changing(connection, schema):
         new = define(connection, schema, (LOADS, *FOR_BI))
+        locked = lock_new_tables(connection, schema, new)
         loaded = loaded_parts(connection, schema)
         refuse_another(schema, loaded, source)
         loaded = {key: value for key, value in loaded.items() if key[0] not in {table.name for table in new}}
@@ -80,6 +83,11 @@ def load(settings: Settings) -> str:
             index(connection, schema, table)
             connection.execute(SQL("DELETE FROM {} WHERE table_name = %s").format(_loads(schema)), [table.name])
         record_parts(connection, schema, {key: wanted.get(key) for key in changed})
+    if locked:
+        warn(
+            f"Schema {schema} in PostgreSQL uses row security, so nobody can read its new tables yet: "
+            f"{', '.join(table.name for table in new)}. Run the SQL under Access in docs/bi.md again."
+        )
     return f"Sent {sent:,} rows to schema {schema} in PostgreSQL."
 
 

@@ -25,6 +25,8 @@ MARK = " (Loaded by ewmodels.)"
 TYPES = {"string": "text", "timestamp": "timestamptz", "double": "double precision", "float": "real"}
 INDEXES: dict[str, list[tuple[str, ...]]] = {
     "dim_student": [("adviser_id",)],
+    "worklist_current": [("adviser_id", "position")],
+    "worklist": [("student_id", "as_of"), ("adviser_id", "as_of")],
     "student_risk_current": [("adviser_id", "caseload_rank")],
     "student_risk": [("student_id", "as_of"), ("adviser_id", "as_of")],
     "course_risk_current": [("course_id",)],
@@ -82,13 +84,28 @@ def define(connection: Connection, schema: str, tables: tuple[Table, ...]) -> li
     return [table for table in tables if table.name not in present]
 
 
+def lock_new_tables(connection: Connection, schema: str, new: list[Table]) -> bool:
+    """Turn row security on for the new tables if the schema uses it, and return whether it does.
+
+    They then show nobody a row until the site gives them a policy, whatever has been granted.
+    """
+    uses_it = "SELECT 1 FROM pg_tables WHERE schemaname = %s AND rowsecurity"
+    if not (new and connection.execute(uses_it, [schema]).fetchone()):
+        return False
+    for table in new:
+        connection.execute(SQL("ALTER TABLE {} ENABLE ROW LEVEL SECURITY").format(Identifier(schema, table.name)))
+    return True
+
+
 def index(connection: Connection, schema: str, table: Table) -> None:
     """Add the key and indexes of a new table, once it is loaded.
 
     Building an index takes less time than filling it row by row.
     """
     name = Identifier(schema, table.name)
-    connection.execute(SQL("ALTER TABLE {} ADD PRIMARY KEY ({})").format(name, names(table.key)))
+    # A primary key's columns may not be empty.
+    key = SQL("PRIMARY KEY" if all(table.column(column).required for column in table.key) else "UNIQUE")
+    connection.execute(SQL("ALTER TABLE {} ADD {} ({})").format(name, key, names(table.key)))
     for columns in INDEXES.get(table.name, []):
         connection.execute(SQL("CREATE INDEX ON {} ({})").format(name, names(columns)))
     connection.execute(SQL("ANALYZE {}").format(name))

@@ -20,17 +20,38 @@ from ewmodels.runs.nights import newest_night
 from ewmodels.runs.run import Run
 from ewmodels.runtime.threads import in_parallel
 from ewmodels.serving import tables as serving
+from ewmodels.serving.advising_tables import WORKLIST_CURRENT
+from ewmodels.serving.publish.class_facts import prepare_class_facts
 from ewmodels.serving.publish.dimensions import dim_course, dim_student, dim_term
 from ewmodels.serving.publish.outcomes import prepare_outcomes
 from ewmodels.serving.publish.publication import Publication
 from ewmodels.serving.publish.students import prepare_students
 from ewmodels.serving.publish.summaries import course_summary, department_summary
+from ewmodels.serving.publish.worklists import prepare_worklists
+from ewmodels.serving.worklist.files import refresh_folder
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.stamps import Rewrite, digest, nights_stamp
 
 
 def publish(run: Run, scored_through: date | None = None) -> PublishResult:
-    """Derive, check and write the serving tables. `scored_through` is the last night that this same run has scored."""
+    """Bring the serving tables and their copies up to date. `scored_through` is the last night that this run scored."""
+    warehouse = run.warehouse
+    newest, changed = derive_tables(run, scored_through)
+    if newest is None:
+        run.report("Nothing has been scored or forecast, so there is nothing to publish. Run `ew run`.")
+        return PublishResult(**run.result_fields(), current_as_of=None, students=0)
+    listed = warehouse.count(serving.STUDENT_RISK_CURRENT)
+    run.report(f"{'Published' if changed else 'Already published'} as of {newest}: {listed:,} students.")
+    if to_contact := warehouse.count(WORKLIST_CURRENT):
+        run.report(f"The advisers' lists hold {to_contact:,} of them. `ew worklist` shows the lists.")
+    update_copy(run)
+    if line := refresh_folder(run.settings):
+        run.report(line)
+    return PublishResult(**run.result_fields(), current_as_of=newest, students=listed)
+
+
+def derive_tables(run: Run, scored_through: date | None = None) -> tuple[date | None, bool]:
+    """Derive, check and write the serving tables. Return the night that they now hold, and whether any changed."""
     warehouse = run.warehouse
     with step("building and checking the derived tables"):
         published = warehouse.nights(COURSE_RISK)
@@ -39,19 +60,20 @@ def publish(run: Run, scored_through: date | None = None) -> PublishResult:
         # A site that only forecasts may never have run a night.
         newest = newest or max(warehouse.nights(GRADE_FORECAST), default=None)
         if newest is None:
-            run.report("Nothing has been scored or forecast, so there is nothing to publish. Run `ew run`.")
-            return PublishResult(**run.result_fields(), current_as_of=None, students=0)
+            return None, False
         rewrites = _prepare(Publication(run, newest, published))
-    with step(f"writing {len(rewrites)} derived tables"):
+    with step("writing the derived tables"):
         in_parallel(run.spark, lambda rewrite: rewrite.commit(warehouse), rewrites)
-    listed = warehouse.count(serving.STUDENT_RISK_CURRENT)
-    run.report(f"{'Published' if rewrites else 'Already published'} as of {newest}: {listed:,} students.")
+    return newest, bool(rewrites)
+
+
+def update_copy(run: Run) -> None:
+    """Bring the PostgreSQL copy up to date, if the site has one."""
     if run.settings.postgres.url:
         from ewmodels.serving.postgres.copy import load
 
         with step("loading PostgreSQL"):
-            run.report(load(run.settings))
-    return PublishResult(**run.result_fields(), current_as_of=newest, students=listed)
+            run.report(load(run.settings, run.warn))
 
 
 def _prepare(publication: Publication) -> list[Rewrite]:
@@ -61,6 +83,7 @@ def _prepare(publication: Publication) -> list[Rewrite]:
         partial(_nightly, publication, RISK_REASONS, risk_reasons),
         partial(prepare_outcomes, publication),
         partial(prepare_students, publication),
+        partial(prepare_worklists, publication),
         partial(
             publication.replace_if_changed,
             COURSE_RISK_CURRENT,
@@ -69,6 +92,7 @@ def _prepare(publication: Publication) -> list[Rewrite]:
         ),
         partial(_nightly, publication, serving.COURSE_SUMMARY, course_summary, COURSES),
         partial(_nightly, publication, serving.DEPARTMENT_SUMMARY, department_summary, COURSES),
+        partial(prepare_class_facts, publication),
         partial(_dimension, publication, serving.DIM_STUDENT, dim_student, STUDENTS, ENROLLMENTS, GRADES),
         partial(_dimension, publication, serving.DIM_COURSE, dim_course, COURSES, TERMS),
         partial(_dimension, publication, serving.DIM_TERM, dim_term, TERMS),

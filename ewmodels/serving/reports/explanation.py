@@ -28,6 +28,11 @@ select as_of from {_own("course_risk")} union select as_of from {_own("student_r
 union select as_of from grade_forecast where student_id = $1
 """
 _SUMMARY = f"from {_own('student_risk', by_course=False)} where as_of = $3"
+_PLACE = f"from {_own('worklist')} where as_of = $3"
+_CONTACTS = """
+select contacted_at, adviser_id, kind, result from outreach where student_id = $1 and contacted_at::date < $2
+order by contacted_at desc limit 3
+"""
 _SCORES = f"""
 select scores.*, title from {_own("course_risk")} scores left join courses using (course_id)
 where as_of = $3 order by at_risk desc, risk desc nulls last, course_id
@@ -74,6 +79,8 @@ def gather_explanation(reader: Reader, student_id: str, as_of: date | None) -> R
         "student_id": student_id,
         "as_of": night,
         "summary": listed[0] if listed else None,
+        "worklist": next(iter(reader.records(_PLACE, [*student, night])), None),
+        "contacts": reader.records(_CONTACTS, [student_id, night]),
         "courses": courses,
         "forecasts": reader.records(_FORECASTS, [student_id, night]),
     }
@@ -86,9 +93,17 @@ def explanation_text(found: Record, every_input: bool) -> str:
     opening = f"Flagged in {flagged} of {len(courses)} current courses" if courses else "No current course"
     if flagged and summary.get("flagged_since"):
         opening += f", and on every published night since {summary['flagged_since']}"
-    if summary.get("adviser_id"):
-        opening += f". Number {summary['caseload_rank']} on the list of adviser {printable(summary['adviser_id'])}"
-    parts = [f"{printable(found['student_id'])}, as published for {found['as_of']}\n{opening}."]
+    lines = [f"{found['student_id']}, as published for {found['as_of']}", f"{opening}."]
+    adviser = f"adviser {summary['adviser_id']}" if summary.get("adviser_id") else None
+    if place := found["worklist"]:
+        lines.append(f"Number {place['position']} on the list of {adviser or 'students with no adviser'}.")
+        lines.append(place["why_now"])
+    elif adviser:
+        lines.append(f"Not on this week's list of {adviser}.")
+    for contact in found["contacts"]:
+        details = filter(None, (contact[name] for name in ("kind", "result")))
+        lines.append(f"Contact on {', '.join([f'{contact["contacted_at"]:%Y-%m-%d}', *details])}.")
+    parts = ["\n".join(map(printable, lines))]
     parts += [_course(course, every_input) for course in courses]
     if found["forecasts"]:
         parts.append(_forecasts(found["forecasts"]))
@@ -115,6 +130,8 @@ def _course(row: Record, every_input: bool) -> str:
     if row["backfilled"]:
         lines.append("This night was backfilled: no adviser saw it at the time.")
     lines += [f"  {n}. {printable(row[f'reason_{n}'])}" for n in (1, 2, 3) if row[f"reason_{n}"]]
+    notes = {"Last 7 days": row["what_changed"], "To come": row["still_to_come"]}
+    lines += [f"  {label}: {printable(note)}" for label, note in notes.items() if note]
     sections = ["\n".join(lines)]
     if row["risk"] is not None:
         sections.append("How the risk adds up, in points\n" + _indented(_sum(row)))

@@ -1,12 +1,8 @@
-"""Writes a term's report: one HTML file with no script, which needs no network."""
+"""Gathers what a term's report shows."""
 
-import os
 from datetime import date, datetime, timedelta
-from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
-
-from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from ewmodels.errors import UserError
 from ewmodels.ingest.current_ids import under_current_ids_sql
@@ -28,7 +24,8 @@ with tonight as (
     from {under_current_ids_sql(_SCORED)}
 ), listed as (from tonight where $3::text is null or adviser_id = $3)
 """
-_NEW = f"""{_TONIGHT}, history as (
+# One adviser's report has every flag, and that of the whole site only the new ones.
+_FLAGS = f"""{_TONIGHT}, history as (
     select student_id, course_id, max(as_of) filter (not at_risk) as last_clear, list(as_of) filter (at_risk) as flags,
            list([as_of - $2, risk] order by as_of) filter (risk is not null) as path
     from {under_current_ids_sql(_EARLIER)}
@@ -38,9 +35,10 @@ _NEW = f"""{_TONIGHT}, history as (
     from history
 )
 select student_id, adviser_id, course_id, title, risk, risk_change_7d, reason_1, reason_2, reason_3, since, path,
-       count(*) over () as enrollments, count(distinct student_id) over () as students
+       since > $4 as is_new, count(*) over () as enrollments,
+       count(distinct student_id) filter (since > $4) over () as new_students
 from listed join runs using (student_id, course_id) left join dim_course using (course_id)
-where since > $4 order by risk desc nulls last, student_id, course_id limit {MOST_STUDENTS}
+where since > $4 or $3 is not null order by risk desc nulls last, student_id, course_id limit {MOST_STUDENTS}
 """
 _TOTALS = f"""{_TONIGHT}
 select count(*) as enrollments, count(*) filter (at_risk) as flagged, count(*) filter (risk is null) as unscored,
@@ -71,6 +69,11 @@ _OUTLOOK = """
 select forecast_term_id as term_id, count(*) as students, count(*) filter (forecast_courses_at_risk > 0) as flagged
 from student_risk where as_of = $1 and forecast_courses > 0 and ($2::text is null or adviser_id = $2)
 group by all order by students desc limit 1
+"""
+_WORKLIST = "from worklist where as_of = $1 and adviser_id = $2 order by position"
+_LISTS = """
+select count(*) as lists, sum(listed)::int as listed, sum(contacted)::int as contacted, sum(waiting)::int as waiting
+from worklist_counts where as_of = $1 and ($2::text is null or adviser_id = $2)
 """
 _SOURCES = "select source, max(day) as last_day from event_coverage where day < $1 and events > 0 group by 1 order by 1"
 _CHECKS = """
@@ -103,10 +106,10 @@ def gather(settings: Settings, term_id: str | None, as_of: date | None, adviser:
     groups = [term_id, as_of, before or date.min]
     courses, departments = reader.records(_COURSES, groups), reader.records(_DEPARTMENTS, groups)
     top = max(share for group in (*courses, *departments) for _, share in group["path"])
-    new = reader.records(_NEW, [term_id, as_of, adviser, before or date.min])
+    flags = reader.records(_FLAGS, [term_id, as_of, adviser, before or date.min])
     for row in (*courses, *departments):
         row["trend"] = Trend.of(row["path"], first, top)
-    for row in new:
+    for row in flags:
         row["trend"] = Trend.of(row["path"] or [], first, 1)
     return {
         "term_id": term_id,
@@ -119,7 +122,9 @@ def gather(settings: Settings, term_id: str | None, as_of: date | None, adviser:
         "before": before,
         "change": nights[-1]["share"] - earlier[-1]["share"] if earlier else None,
         "trend": Trend.of(path, first, max(share for _, share in path)),
-        "new": new,
+        "flags": flags,
+        "worklist": reader.records(_WORKLIST, [as_of, adviser]),
+        "lists": reader.records(_LISTS, [as_of, adviser])[0],
         "courses": courses,
         "departments": departments,
         "outlook": next(iter(reader.records(_OUTLOOK, [as_of, adviser])), None),
@@ -128,25 +133,6 @@ def gather(settings: Settings, term_id: str | None, as_of: date | None, adviser:
         "last_run": next(iter(reader.records(_LAST_RUN)), None),
         "quarantine": reader.records(_QUARANTINE),
     }
-
-
-def write(report: dict[str, Any], file: Path) -> None:
-    """Write the report as HTML. The page names students, so only its owner may read it."""
-    pages = Environment(loader=PackageLoader("ewmodels.serving.reports"), autoescape=True, undefined=StrictUndefined)
-    pages.trim_blocks = pages.lstrip_blocks = True
-    pages.filters |= {
-        "count": lambda value: f"{value:,}",
-        "percent": lambda value: "–" if value is None else f"{value:.0%}",
-        "day": lambda value: f"{value.day} {value:%b %Y}",
-    }
-    html = pages.get_template("term.html").render(report)
-    try:
-        file.parent.mkdir(parents=True, exist_ok=True)
-        with os.fdopen(os.open(file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8") as out:
-            os.fchmod(out.fileno(), 0o600)
-            out.write(html)
-    except OSError as error:
-        raise UserError(f"Cannot write {file}: {error.strerror}. Name another file with --out.") from None
 
 
 def _choose(reader: Reader, term_id: str | None, as_of: date | None) -> tuple[str, date]:

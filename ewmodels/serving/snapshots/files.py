@@ -1,6 +1,6 @@
 """Writes rows with their codebook as Parquet, CSV or .xlsx."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -9,8 +9,7 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from ewmodels.errors import UserError
-from ewmodels.runtime.scratch import Scratch
-from ewmodels.text import write_csv
+from ewmodels.serving.sheets import csv_file, workbook, write_privately
 from ewmodels.warehouse.declaration import Column
 
 SHEET_ROWS = 1_048_575
@@ -36,9 +35,9 @@ class Export:
         """
         book = file.with_suffix(".codebook.csv")
         writers: dict[Path, Callable[[Path], None]] = {
-            "csv": {file: partial(_csv, self.rows), book: partial(_csv, self.codebook())},
-            "parquet": {file: partial(parquet.write_table, self.rows), book: partial(_csv, self.codebook())},
-            "xlsx": {file: partial(_workbook, {"data": self.rows, "codebook": self.codebook()})},
+            "csv": {file: partial(csv_file, self.rows), book: partial(csv_file, self.codebook())},
+            "parquet": {file: partial(parquet.write_table, self.rows), book: partial(csv_file, self.codebook())},
+            "xlsx": {file: partial(workbook, {"data": self.rows, "codebook": self.codebook()})},
         }[form]  # type: ignore[assignment]
         if form == "xlsx" and len(self.rows) > SHEET_ROWS:
             raise UserError(f"A sheet holds {SHEET_ROWS:,} rows and this has {len(self.rows):,}. Use CSV or Parquet.")
@@ -46,49 +45,7 @@ class Export:
         if file.exists() and not overwrite:
             raise UserError(f"{file} exists. Name another file with --out, or give --overwrite.")
         try:
-            file.parent.mkdir(parents=True, exist_ok=True)
-            with Scratch.new(file.parent) as scratch:
-                for target, write in writers.items():
-                    write(draft := scratch / target.name)
-                    draft.chmod(0o600)
-                    draft.replace(target)
+            write_privately(file.parent, {target.name: write for target, write in writers.items()})
         except OSError as error:
             raise UserError(f"Cannot write {file}: {error.strerror}. Name another file with --out.") from None
         return list(writers)
-
-
-def _csv(rows: pa.Table, file: Path) -> None:
-    with file.open("w", encoding="utf-8", newline="") as out:
-        write_csv(_batches(rows), out)
-
-
-def _workbook(sheets: Mapping[str, pa.Table], file: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, WriteOnlyCell
-
-    def cells(values: Sequence[object]) -> Iterator[object]:
-        for value in values:
-            if isinstance(value, str):
-                value = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", value))
-                # Left to itself, openpyxl stores "=..." as a formula and "#N/A" as an error.
-                value.data_type = "s"
-            yield value
-
-    book = Workbook(write_only=True)
-    for name, rows in sheets.items():
-        sheet = book.create_sheet(name)
-        sheet.freeze_panes = "A2"
-        sheet.append(cells(rows.column_names))
-        for batch in _batches(rows):
-            for row in zip(*batch.to_pydict().values(), strict=True):
-                sheet.append(cells(row))
-    book.save(file)
-
-
-def _batches(rows: pa.Table) -> pa.RecordBatchReader:
-    """Return the rows in batches, with 32-bit floats widened through text.
-
-    Otherwise a 32-bit 0.3 would be written as 0.30000001192092896.
-    """
-    columns = [c.cast(pa.string()).cast(pa.float64()) if c.type == pa.float32() else c for c in rows.columns]
-    return pa.table(columns, names=rows.column_names).to_reader(8192)

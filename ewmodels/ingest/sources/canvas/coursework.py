@@ -46,6 +46,7 @@ def assignments(canvas: Export, source: str) -> DataFrame:
             F.coalesce(F.try_divide(100 * F.col("share"), F.sum("share").over(course)), F.lit(0.0)).alias("weight"),
             (_online() | F.col("new_quiz").isNotNull()).alias("expects_submission"),
             (~F.col("only_visible_to_overrides").eqNullSafe(True)).alias("for_everyone"),
+            "title",
         )
     )
 

@@ -29,7 +29,7 @@ COLUMNS = {
     "pseudonyms": "user_id sis_user_id:id? unique_id:id? integration_id:id? position? workflow_state:string?",
     "assignments": """context_id context_type:string? assignment_group_id? due_at:timestamp? points_possible:double?
         grading_type:string? submission_types:string? omit_from_final_grade:boolean? only_visible_to_overrides:boolean?
-        parent_assignment_id? type:string? workflow_state:string""",
+        parent_assignment_id? type:string? title:string? workflow_state:string""",
     "assignment_groups": "group_weight:double? workflow_state:string?",
     "submissions": """assignment_id user_id workflow_state:string? submission_type:string? submitted_at:timestamp?
         graded_at:timestamp? posted_at:timestamp? score:double? grader_id? excused:boolean? cached_due_date:timestamp?

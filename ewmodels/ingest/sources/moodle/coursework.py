@@ -25,6 +25,7 @@ def items(moodle: Export) -> DataFrame:
         .select(
             F.col("id").alias("itemid"),
             "courseid",
+            "itemname",
             *ACTIVITY,
             "class_due",
             "grace",
@@ -51,6 +52,7 @@ def assignments(moodle: Export, source: str) -> DataFrame:
             F.coalesce("weight", F.lit(0.0)).alias("weight"),
             F.coalesce("online", F.lit(False)).alias("expects_submission"),
             "for_everyone",
+            F.col("itemname").alias("title"),
         )
     )
 

@@ -47,7 +47,8 @@ COLUMNS = {
     "groupings_groups": "groupingid! groupid!",
     "grade_categories": "id! parent aggregation",
     "grade_items": """id! courseid categoryid? itemtype:string itemmodule:string iteminstance itemnumber? gradetype?
-        grademin:double? grademax:double aggregationcoef:double? aggregationcoef2:double? hidden? timemodified?""",
+        grademin:double? grademax:double aggregationcoef:double? aggregationcoef2:double? hidden? timemodified?
+        itemname:string?""",
     "grade_items_history": "id? oldid! hidden timemodified",
     "grade_grades": GRADE,
     "grade_grades_history": f"id? action! {GRADE}",

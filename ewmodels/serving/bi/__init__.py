@@ -1,0 +1,1 @@
+"""Describes the PostgreSQL copy to the tools that people open."""

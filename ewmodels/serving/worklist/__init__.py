@@ -1,0 +1,1 @@
+"""Chooses the students whom each adviser should contact this week."""

@@ -1,0 +1,111 @@
+"""Ranks the flagged students, and decides which of them a contact has taken off the list.
+
+The weights are set by judgement. They say what an advising office should do first, which no outcome can tune.
+"""
+
+from collections.abc import Collection
+from datetime import date
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as F
+
+from ewmodels.serving.advising_tables import FROM_THE_COURSE
+
+OTHER_COURSES = 0.25
+"""What the risk of each further course counts for, beside that of the main one."""
+RISE, MOST_RISE, NEWLY_FLAGGED = 0.5, 0.2, 0.03
+"""A week's rise in risk counts again by half, up to a rise of 0.2. Crossing the flag's threshold adds a little more."""
+CLOSING_DAYS, CLOSING = 14, 1.15
+"""A course counts for more in the days before its withdrawal deadline."""
+LAST_DAYS, TOO_LATE = 7, 0.6
+"""It counts for less after that deadline, and in its own last days."""
+LEAST_REST_DAYS = 4
+WORSE_RISK, WORSE_IF_NEWLY_FLAGGED, WORSE_MISSING = 0.1, 0.05, 2
+BASELINE_DAYS = 14
+"""A contact holds a student off the list only if a night within this many days shows how they then stood."""
+
+_TIME_TO_ACT = f"""
+case when days_to_withdraw < 0 or days_to_end < {LAST_DAYS} then {TOO_LATE}D
+     when days_to_withdraw < {CLOSING_DAYS} then {CLOSING}D else 1D end
+"""
+# A flag for silence alone has no risk.
+_CONCERN = f"""
+{_TIME_TO_ACT} * (coalesce(risk, if(at_risk, flag_threshold, 0), 0)
+                 + {RISE} * least(greatest(risk_change_7d, 0), {MOST_RISE}) + if(newly_flagged, {NEWLY_FLAGGED}, 0))
+"""
+_WORSE = f"""
+case when as_of < greatest(date_add(reached_on, {LEAST_REST_DAYS}), if(reached_on >= week, date_add(week, 7), null))
+          then null
+     when not coalesce(was.at_risk, false) and coalesce(rise >= {WORSE_IF_NEWLY_FLAGGED}, true) then 'flag'
+     when rise >= {WORSE_RISK} then 'risk'
+     when num_missing - was.num_missing >= {WORSE_MISSING} then 'missing' end
+"""
+_ABOUT_THE_COURSE = (
+    *("course_id", "course_title", *FROM_THE_COURSE, "newly_flagged", "days_to_withdraw", "days_to_end"),
+    *("worse", "rise", "more_missing", "reached_on"),
+)
+
+
+def last_contacts(contacts: DataFrame, nights: Collection[date], published: Collection[date]) -> DataFrame:
+    """Return, for each night, each student's latest `contact` and the day on which they were last reached.
+
+    `baseline` is the published night that shows how they stood on that day.
+    """
+    later = F.filter(F.lit(sorted(published)), lambda night: night >= F.col("reached_on"))
+    return (
+        contacts.withColumn("as_of", F.explode(F.lit(sorted(nights))))
+        .where("contacted_on < as_of")
+        .groupBy("as_of", "student_id")
+        .agg(
+            F.max(F.struct("contacted_at", "reached", "contacted_on", "kind", "result")).alias("contact"),
+            F.max(F.when(F.col("reached"), F.col("contacted_on"))).alias("reached_on"),
+        )
+        .withColumn("baseline", F.get(later, 0))
+        .withColumn("baseline", F.expr(f"if(datediff(baseline, reached_on) <= {BASELINE_DAYS}, baseline, null)"))
+    )
+
+
+def ranked_students(scores: DataFrame, courses: DataFrame, contacts: DataFrame, history: DataFrame) -> DataFrame:
+    """Return a row for each student and night of `scores`, which are rows of `course_risk` with their `week`.
+
+    A student is `eligible` for a place if they are flagged, and no contact covers every flagged course. `main` has the
+    course that counts most. `contacts` come from `last_contacts`, and `history` has the scores of their baselines.
+    """
+    was = history.selectExpr(
+        *("as_of as baseline", "student_id", "course_id"),
+        "struct(risk, at_risk, num_missing, model_version, calibrated) as was",
+    )
+    # Another model's risk is on another scale.
+    comparable = "model_version <=> was.model_version and calibrated <=> was.calibrated"
+    rows = (
+        scores.join(F.broadcast(courses), "course_id", "left")
+        .join(F.broadcast(contacts), ["as_of", "student_id"], "left")
+        .join(was, ["baseline", "student_id", "course_id"], "left")
+        .selectExpr(
+            "*",
+            "coalesce(title, course_id) as course_title",
+            "if(withdrawal_deadline between start_date and end_date, datediff(withdrawal_deadline, as_of), null)"
+            " as days_to_withdraw",
+            "datediff(end_date, as_of) as days_to_end",
+            "coalesce(at_risk and risk_change_7d > 0 and risk - risk_change_7d < flag_threshold"
+            " and risk >= flag_threshold, false) as newly_flagged",
+            "coalesce(baseline is not null and reached_on >= start_date, false) as covered",
+            f"if({comparable}, risk - was.risk, null) as rise",
+            "int(num_missing - was.num_missing) as more_missing",
+        )
+        .selectExpr("*", f"{_CONCERN} as concern", f"if(covered, {_WORSE}, null) as worse")
+        .withColumn("eligible", F.expr("at_risk and (not covered or worse is not null)"))
+    )
+    totals = (
+        "count(*) as courses",
+        "array_sort(collect_list(if(at_risk, course_title, null))) as flagged_courses",
+        "bool_or(eligible) as eligible",
+        f"max(if(eligible, struct(concern, {', '.join(_ABOUT_THE_COURSE)}), null)) as main",
+        "sum(concern) as concerns",
+        *(f"max({name}) as {name}" for name in ("contact", "backfilled", "run_id")),
+    )
+    # Rounding keeps the order of a floating-point sum from deciding between equal students.
+    priority = f"round(main.concern + {OTHER_COURSES} * (concerns - main.concern), 9)"
+    return (
+        rows.groupBy("week", "as_of", "student_id").agg(*map(F.expr, totals)).withColumn("priority", F.expr(priority))
+    )
