@@ -51,7 +51,9 @@ with night as (
            count(*) filter (not done and date between today - 7 and today - 1) as just_missed,
            count(*) filter (done and date_submitted >= today - 7) as just_handed_in,
            count(*) filter (done and date >= today) as ahead, count(*) filter (done and date_submitted > date) as late,
-           sum(mark * weight) / sum(weight) filter (mark is not null and weight > 0) as score, list(mark) as marks,
+           if(max(weight) filter (assessment_type != 'Exam') = 0, avg(mark),
+              sum(mark * weight) / sum(weight) filter (mark is not null and weight > 0)) as score, list(mark) as marks,
+           list(greatest(least(date - date_submitted + 0.5, 14), -14)) filter (done) as leads,
            100 * coalesce(sum(weight) filter (not done and coalesce(date >= today, true)), 0) / sum(weight) as open
     from own group by all
 )
@@ -72,7 +74,7 @@ SENTENCES = {
     r"(\d+) assignments? handed in": ("missing_work", -1, "handed_in"),
     r"(\d+) assignments? handed in ahead of time": ("missing_work", -1, "ahead"),
     r"(\d+) assignments? late": ("lateness", 1, "late"),
-    r"latest work handed in (.+)": ("lateness", -1, None),
+    r"latest work handed in (.+)": ("lateness", -1, "leads"),
     r"course score (\d+)%": ("scores", -1, "score"),
     r"(?:latest|lowest) score (\d+)%": ("scores", -1, "marks"),
     r"(\d+) days? without activity": ("activity", 1, "silent"),
@@ -105,7 +107,7 @@ def verdict(reason: str, row: dict) -> str:
         return "WRONG: cannot be read"
     sentence, proviso, norm, named = parts.groups()
     if sentence == "no course score yet":
-        return "true" if not any(mark is not None for mark in row["marks"]) or not row["score"] else "WRONG"
+        return "true" if row["score"] is None else "WRONG: score"
     ((match, (factor, riskier, column)),) = [
         (match, about) for pattern, about in SENTENCES.items() if (match := re.fullmatch(pattern, sentence))
     ]
@@ -118,13 +120,13 @@ def verdict(reason: str, row: dict) -> str:
     if not column or "allowing" in (proviso or ""):
         return "differs and points the right way; not recomputed"
     true = row[column]
-    if column == "marks":
-        return "true" if own in true else "WRONG: score"
+    if isinstance(true, list):
+        return "true" if any(abs(own - float(x)) <= 0.5001 for x in true if x is not None) else f"WRONG: {column}"
     if column == "silent":
         # Silence is counted only from the day on which the student joined the running course.
         joined = row["today"] - max(0, -1 if row["date_registration"] is None else row["date_registration"] + 1)
         true = joined if true is None else min(true, joined)
-    return "true" if abs(own - (true or 0)) <= 0.5001 else f"WRONG: {column}"
+    return "true" if abs(own - float(true or 0)) <= 0.5001 else f"WRONG: {column}"
 
 
 def notes(row: dict) -> Iterator[tuple[str, bool]]:
@@ -136,7 +138,7 @@ def notes(row: dict) -> Iterator[tuple[str, bool]]:
         r"handed in (\d+)": lambda n: int(n) == row["just_handed_in"],
         r"got a score of (\d+)": lambda n: int(n) in row["marks"],
         r"from (\d+ to \d+)": lambda pair: pair == f"{views[0] - views[1]} to {views[1]}",
-        r"(\d+)% of the grade": lambda n: abs(int(n) - row["open"]) <= 0.5001,
+        r"(\d+)% of the grade": lambda n: abs(int(n) - float(row["open"])) <= 0.5001,
         r"next is ([A-Z]+ \d+ .+)": lambda name: name in row["to_come"],
     }
     for pattern, check in checks.items():

@@ -27,10 +27,10 @@ from tests.kills import process_group
 
 ROOT = Path(__file__).parents[1]
 UV = shutil.which("uv") or ROOT / ".tools/uv/bin/uv"
-# Superset 6.1 does not run on Python 3.13 or later, nor with the later releases of its own requirements.
+# Superset 6.1 does not run with the later releases of its own requirements, and neither tool runs on Python 3.14.
 SUPERSET = ("3.12", "--exclude-newer=2026-05-31", "apache-superset==6.1.0", "psycopg2-binary", "rich", "cachetools")
 # Installing dbt 1.12 downloads a parser from GitHub, which a machine behind a package mirror cannot reach.
-DBT = ("3.14", "dbt-core~=1.11.0", "dbt-postgres")
+DBT = ("3.12", "dbt-core~=1.11.0", "dbt-postgres")
 
 
 def run(*command, **options):

@@ -31,7 +31,7 @@ class Wording:
             unseen_work = f"{self.name} = 0 and days_since_handed_in <= {self.span}"
         else:
             return words
-        return f"if({unseen_work}, ', apart from handing in work', {words})"
+        return f"if({unseen_work}, ', apart from handing in work', '') || {words}"
 
 
 # Within a factor, the plainest comes first.
@@ -40,7 +40,7 @@ WORDINGS = (
     Wording("num_submissions", "{} handed in", "assignment", "lower"),
     Wording("num_ahead", "{} handed in ahead of time", "assignment", "lower"),
     Wording("num_late", "{} late", "assignment", "higher"),
-    Wording("latest_lead_days", "latest work handed in {}", "early", "lower"),
+    Wording("latest_lead_days", "latest work handed in {}", "early", "lower", 1.5),
     Wording("current_score", "course score {}", "%", "lower", 3),
     Wording("latest_score", "latest score {}", "%", "lower", 3),
     Wording("lowest_score", "lowest score {}", "%", "lower", 3),

@@ -79,7 +79,7 @@ _LIST = _dataset(WORKLIST_CURRENT)
 _COUNTS = _dataset(WORKLIST_COUNTS, where=_TONIGHT)
 _COURSES_NOW = _dataset(COURSE_RISK_CURRENT, _NAMED, "true", **_NAMES)
 _PATHS = _dataset(Table(COURSE_RISK.name, "", COURSE_RISK_CURRENT.columns), _NAMED, _RUNNING, **_NAMES)
-_REASONS = _dataset(RISK_REASONS, _NAMED, f"{_TONIGHT} AND reason IS NOT NULL", **_NAMES)
+_REASONS = _dataset(RISK_REASONS, _NAMED, f"{_TONIGHT} AND reason IS NOT NULL AND abs(contribution) >= 0.005", **_NAMES)
 _CLASSES = _dataset(COURSE_SUMMARY, "JOIN {ew}.dim_course USING (course_id)", _TONIGHT, **_COURSE)
 _DEPARTMENTS = _dataset(DEPARTMENT_SUMMARY, where=_RUNNING)
 _FRESHNESS = Dataset(
@@ -97,7 +97,8 @@ _FRESHNESS = Dataset(
 )
 _LOADS = Dataset(
     "loads",
-    "SELECT table_name, max(part) AS part, to_char(max(loaded_at), 'YYYY-MM-DD HH24:MI TZ') AS loaded "
+    "SELECT table_name, max(part) FILTER (WHERE part LIKE '____-__-__') AS part, "
+    "to_char(max(loaded_at), 'YYYY-MM-DD HH24:MI TZ') AS loaded "
     "FROM {ew}.ew_loads WHERE table_name != 'ew_loads' GROUP BY table_name",
     (*map(LOADS.column, ("table_name", "part")), Column("loaded", "string", "When the table last changed.")),
 )
@@ -180,7 +181,7 @@ LABELS = {
     "at_risk": "Flagged",
     "last_contact_at": "Last contact",
     "calibrated": "Risk is a chance",
-    "part": "Latest night or term",
+    "part": "Latest night",
     "enrollments": "Enrolments",
     "enrollments_at_risk": "Flagged",
     "at_risk_share": "Share flagged",

@@ -18,14 +18,12 @@ pytestmark = pytest.mark.slow
 
 SETTINGS = (f"timezone={TIMEZONE}", "grades.max=100", "grades.pass_mark=70")
 FACTS = ("term_id", "no_attempt", "retake_in_term", "outcome", "missing")
-# These pool all past results with the days of past withdrawals, and an LMS gives slightly other values than the tables.
-LEVELS = ("expected_fail_rate", "course_difficulty")
 NOT_CARRIED = {
     "tables": (),
     # Deleting a leaver's quiz erases the sign that it was half marked, so its points enter the class's mean.
-    "canvas": ("score_gap", "norm_score_gap", *LEVELS),
+    "canvas": ("score_gap", "norm_score_gap"),
     # The transcript has whole numbers, and Moodle has totals of its own.
-    "moodle": ("earlier_grade", "norm_earlier_grade", *LEVELS),
+    "moodle": ("earlier_grade", "norm_earlier_grade"),
 }
 
 
