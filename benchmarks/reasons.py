@@ -72,7 +72,7 @@ SPANS = ", ".join(
 SENTENCES = {
     r"(\d+) assignments? missing": ("missing_work", 1, None),
     r"(\d+) assignments? handed in": ("missing_work", -1, "handed_in"),
-    r"(\d+) assignments? handed in ahead of time": ("missing_work", -1, "ahead"),
+    r"(\d+) assignments? handed in for coming deadlines": ("missing_work", -1, "ahead"),
     r"(\d+) assignments? late": ("lateness", 1, "late"),
     r"latest work handed in (.+)": ("lateness", -1, "leads"),
     r"course score (\d+)%": ("scores", -1, "score"),
@@ -138,7 +138,7 @@ def notes(row: dict) -> Iterator[tuple[str, bool]]:
         r"handed in (\d+)": lambda n: int(n) == row["just_handed_in"],
         r"got a score of (\d+)": lambda n: int(n) in row["marks"],
         r"from (\d+ to \d+)": lambda pair: pair == f"{views[0] - views[1]} to {views[1]}",
-        r"(\d+)% of the grade": lambda n: abs(int(n) - float(row["open"])) <= 0.5001,
+        r"(\d+)% of the (?:grade|work)": lambda n: abs(int(n) - float(row["open"])) <= 0.5001,
         r"next is ([A-Z]+ \d+ .+)": lambda name: name in row["to_come"],
     }
     for pattern, check in checks.items():

@@ -197,10 +197,10 @@ class Site:
         format: str | None = None,
     ) -> results.ExportResult:
         """Write each adviser's list as an xlsx or CSV file in the folder `out`, by default `worklists`."""
-        from ewmodels.serving.worklist.files import write_lists
+        from ewmodels.serving.worklist.files import default_folder, write_lists
 
         lists, own = self.worklist(adviser, as_of), self.settings.worklist
-        folder = Path(out or self.settings.folder / "worklists")
+        folder = Path(out or default_folder(self.settings))
         return results.ExportResult(len(lists.rows), write_lists(lists, folder, format or own.format, not adviser))
 
     def impact(self, term: str, out: Path | str | None = None) -> results.ImpactResult:

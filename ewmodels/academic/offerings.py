@@ -82,10 +82,6 @@ class ReusedIds:
         by_deadline = local_day("due_at", zone).between(F.col("since"), F.col("until"))
         return self._moved(rows, F.coalesce(F.col("listed_term") == F.col("offered_in"), by_deadline))
 
-    def instructors(self, rows: DataFrame, zone: str) -> DataFrame:
-        """Put each instructor into an offering by its term alone, since a guess could show them another's class."""
-        return self._moved(rows, F.col("listed_term") == F.col("offered_in"))
-
     def enrollments(self, rows: DataFrame, zone: str) -> DataFrame:
         """Put each enrolment into its offering by its term, or else by its dates. Refuse a new one that has neither."""
         told_by = ("listed_term", "enrolled_at", "posted_at", "dropped_at")

@@ -235,7 +235,7 @@ INSTRUCTORS = Table(
         SOURCE_FILE,
         DELIVERED,
     ),
-    key=("course_id", "instructor_id"),
+    key=("course_id", "instructor_id", "listed_term"),
 )
 
 INPUT_TABLES = {

@@ -11,7 +11,9 @@ def arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--adviser", metavar="ID", help="default: every adviser")
     parser.add_argument("--as-of", metavar="DATE", type=day, help="the published night (default: the latest)")
     parser.add_argument("--out", metavar="DIR", type=Path, help="write a file for each adviser in this folder")
-    parser.add_argument("--format", choices=("xlsx", "csv"), help="of those files (default: worklist.format)")
+    parser.add_argument(
+        "--format", choices=("xlsx", "csv"), help="of those files; with no --out, they go in worklists/"
+    )
 
 
 def execute(args: argparse.Namespace) -> None:

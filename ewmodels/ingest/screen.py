@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as F
 
+from ewmodels.academic.tables import OUTREACH
 from ewmodels.errors import UserError
 from ewmodels.ingest.reading.parsing import FATAL, LOOKS_LIKE, OTHERS, names_where
 from ewmodels.ingest.tallies import Tallies
@@ -85,7 +86,7 @@ class Screen:
             tally = self.tallies.of(name, table)
             if name in fatal:
                 self.refusals.append(f"{name}: {fatal[name].removeprefix(FATAL)}.")
-            elif (bad := tally.quarantined.total()) > self._allowed(tally.read):
+            elif (bad := tally.quarantined.total()) > self._allowed(tally.read, table):
                 causes = "; ".join(f"{problem} ({rows:,})" for problem, rows in tally.quarantined.most_common(3))
                 shapes = [c for c in counts if c.source_file == name and c.problem and LOOKS_LIKE in (c.note or "")]
                 commonest = max(shapes, key=lambda count: (count.rows, count.note), default=None)
@@ -113,5 +114,8 @@ class Screen:
             others = f" `ew check` lists {len(self.refusals) - 1} more." if len(self.refusals) > 1 else ""
             raise UserError(f"{self.refusals[0]}{others} Nothing was loaded.")
 
-    def _allowed(self, rows: int) -> float:
+    def _allowed(self, rows: int, table: str) -> float:
+        if table == OUTREACH.name:
+            # It is typed by hand, and no score rests on it.
+            return self.max_bad_share and max(FEW_ROWS, rows / 2)
         return self.max_bad_share and max(self.max_bad_share * rows, min(FEW_ROWS, FEW_SHARE * rows))

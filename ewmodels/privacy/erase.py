@@ -22,7 +22,7 @@ from ewmodels.runtime.frames import materialize
 from ewmodels.runtime.threads import in_parallel
 from ewmodels.serving.postgres import copy as postgres
 from ewmodels.serving.postgres.erasure import erase_in_copy
-from ewmodels.serving.worklist.files import refresh_folder
+from ewmodels.serving.worklist.files import default_folder, refresh_folder, remove_lists
 from ewmodels.warehouse.declaration import Table
 from ewmodels.warehouse.reader import Reader
 
@@ -127,6 +127,7 @@ def _carry_out(
                 lines.append(f"Erased {erase_in_copy(settings, search, before):,} rows from PostgreSQL.")
             except UserError as error:
                 raise type(error)(f"{error} {UNFINISHED}") from None
+    remove_lists(default_folder(settings))
     lines += filter(None, [refresh_folder(settings)])
     pins += _remove(run, search, found, [table for table in purged if table is FORMER_IDS])
     store_records(run, [*earlier.records, *({**record, "finished_at": datetime.now(UTC)} for record in request)])

@@ -42,9 +42,11 @@ nullif(concat_ws('; ',
        || ' from ' || bigint({_EARLIER}) || ' to ' || bigint(views_7d), null)
 ), '')
 """
+# If no deadline lies in a course's last quarter, its teacher has probably more work to publish.
+_WHOLE = "if(4 * datediff(end_date, last_due) <= datediff(end_date, start_date), 'the grade', 'the work set so far')"
 _STILL_TO_COME = f"""
 nullif(concat_ws('; ',
-    case when grade_open >= 0.005 then int(rint(100 * grade_open)) || '% of the grade is still open'
+    case when grade_open >= 0.005 then int(rint(100 * grade_open)) || '% of ' || {_WHOLE} || ' is still open'
          when grade_open = 0 and next_work is null then 'no more work is listed' end,
     'next is ' || {_dated("next_work")}
 ), '')

@@ -38,7 +38,7 @@ class Wording:
 WORDINGS = (
     Wording("num_missing", "{} missing", "assignment", "higher"),
     Wording("num_submissions", "{} handed in", "assignment", "lower"),
-    Wording("num_ahead", "{} handed in ahead of time", "assignment", "lower"),
+    Wording("num_ahead", "{} handed in for coming deadlines", "assignment", "lower"),
     Wording("num_late", "{} late", "assignment", "higher"),
     Wording("latest_lead_days", "latest work handed in {}", "early", "lower", 1.5),
     Wording("current_score", "course score {}", "%", "lower", 3),

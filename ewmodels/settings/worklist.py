@@ -9,12 +9,22 @@ from ewmodels.settings.section import Section, SitePath
 
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 NOT_REACHED = (
-    *("not reached", "not reachable", "unreached", "unreachable", "unable to reach", "could not reach"),
-    *("couldn't reach", "did not reach", "didn't reach", "not contacted", "unable to contact", "no contact"),
-    *("no answer", "unanswered", "did not answer", "didn't answer", "no reply", "no response", "unresponsive"),
-    *("voicemail", "vm", "lvm", "lm", "left message", "left a message", "left msg", "message left", "line busy"),
-    *("wrong number", "disconnected", "bounced", "undeliverable", "no show", "did not attend", "cancelled"),
-    *("canceled", "attempted", "unsuccessful"),
+    *("not reached", "not be reached", "not reachable", "unreached", "unreachable", "unable to reach"),
+    *(
+        "not reach",
+        "couldn't reach",
+        "didn't reach",
+        "not contacted",
+        "unable to contact",
+        "no contact",
+        "not available",
+        "unavailable",
+    ),
+    *("no answer", "unanswered", "not answered", "not answer", "didn't answer", "not pick up", "didn't pick up"),
+    *("no reply", "not reply", "didn't reply", "no response", "not respond", "didn't respond", "unresponsive"),
+    *("voicemail", "vm", "lvm", "lm", "left message", "left a message", "left msg", "message left", "busy"),
+    *("wrong number", "disconnected", "bounced", "undeliverable", "no show", "not attend", "didn't attend", "missed"),
+    *("cancelled", "canceled", "attempted", "unsuccessful", "not started"),
 )
 
 

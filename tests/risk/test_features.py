@@ -74,6 +74,7 @@ def found(spark):
         fifth,W,2024-01-05 12:00,10,10,,,
         ninth,W,2024-01-09 12:00,10,10,,,
         sketch,studio,2024-01-04 12:00,10,10,,,
+        folio,studio,2024-02-20 12:00,10,2.5,,,
         """,
     )
     assignments = assignments.withColumn("title", F.expr("if(assignment_id = 'one', null, initcap(assignment_id))"))
@@ -222,9 +223,10 @@ def test_missing_work_is_named_with_the_students_own_deadline(found):
 
 def test_the_notes_tell_the_last_week_and_what_is_still_open(found):
     # Of a weight of 110, `one` is done, and work that is handed in after the night is still open.
-    assert found["a", EARLY].still_to_come == "91% of the grade is still open; next is Exam (due 7 Jan)"
-    assert found["a", CUT].still_to_come == "9% of the grade is still open; next is Later (due 30 Jan)"
-    assert found["b", CUT].still_to_come == "40% of the grade is still open; next is Two (due 15 Jan)"
+    assert found["a", EARLY].still_to_come == "91% of the work set so far is still open; next is Exam (due 7 Jan)"
+    assert found["a", CUT].still_to_come == "9% of the work set so far is still open; next is Later (due 30 Jan)"
+    assert found["b", CUT].still_to_come == "40% of the work set so far is still open; next is Two (due 15 Jan)"
+    assert found["s1", CUT].still_to_come == "20% of the grade is still open; next is Folio (due 20 Feb)"
     assert found["a", CUT].what_changed == "missed 1 deadline; handed in 1 assignment; got a score of 50%"
     assert found["quiet", AFTER_OUTAGE].what_changed is None
 

@@ -56,12 +56,13 @@ def office(folder, nights=NIGHTS):
             for student, adviser in ADVISERS.items()
         ],
         outreach=rows(
-            "student_id contacted_at kind result",
-            ("a", at(6), "call", None),
-            ("b", at(6), "call", "No Answer"),
-            ("007", at(19), FORMULA, "Café: left a voice-mail"),
+            "student_id contacted_at kind result delivered",
+            ("a", at(6), "call", None, "1"),
+            ("b", at(6), "call", None, "1"),
+            ("b", at(6), "call", "No Answer", "2"),
+            ("007", at(19), FORMULA, "Café: left a voice-mail", "1"),
             # From an earlier term.
-            ("d", datetime(2025, 4, 1, tzinfo=UTC), "call", None),
+            ("d", datetime(2025, 4, 1, tzinfo=UTC), "call", None, "1"),
         ),
         instructors=rows(
             "course_id instructor_id delivered", ("MATH-F", "gone", "1"), ("MATH-F", "pat", "2"), ("HIST-F", "sam", "1")

@@ -48,7 +48,7 @@ def test_the_account_counts_who_failed_and_who_was_flagged_listed_and_reached(ad
     expected = {"students": 9, "failed": 5, "failed_flagged": 4, "failed_listed": 3, "failed_reached": 1}
     assert measures("all", "all").items() >= (expected | {"median_days_of_warning": 67}).items()
     assert measures("students.group", "first").items() >= {"students": 4, "failed": 2, "failed_flagged": 2}.items()
-    assert measures("contact", "reached") == {"students": 1, "failed": None}
+    assert measures("contact", "reached") == {"students": 1, "failed": 1}
     assert measures("contact", "tried, not reached") == {"students": 2, "failed": 0}
     assert "9 5 (56%) 4 (80%) 67 3 (60%) 1 (20%)" in " ".join(advising.account.split())
 

@@ -116,6 +116,7 @@ def test_a_call_in_a_spreadsheet_changes_tomorrows_list_and_its_files_until_it_i
         {missed};{day};Left voicemail
         ;;
         12345;{day};
+        {others[0]};some day;
         """,
     )
     campus.deliver_day(FIRST_NIGHT)
@@ -126,6 +127,7 @@ def test_a_call_in_a_spreadsheet_changes_tomorrows_list_and_its_files_until_it_i
     assert [row["student_id"] for row in campus.sql(listed)][: len(staying)] == staying
     file = campus.folder / "lists/worklist_no_adviser.csv"
     assert (reached in file.read_text(), missed in file.read_text()) == (False, True)
+    campus.ew("worklist", "--format", "csv")
     campus.ew("erase", missed, "--yes")
-    assert missed not in file.read_text()
+    assert (missed in file.read_text(), list(campus.folder.glob("worklists/*.csv"))) == (False, [])
     assert holding(campus.warehouse_folder, missed) == []

@@ -167,7 +167,7 @@ class PendingTables:
             versions = with_offering_ids(versions, self.now(TERMS))
         elif table is SIGNALS:
             versions = with_history(versions, now)
-        elif self.reused and table in (ENROLLMENTS, ASSIGNMENTS, INSTRUCTORS):
+        elif self.reused and table in (ENROLLMENTS, ASSIGNMENTS):
             versions = getattr(self.reused, table.name)(versions, intake.settings.zone)
         ranked = materialize(ranked_versions(versions, table))
         if table is ENROLLMENTS and sum(entry.part == table.name for entry in intake.ledger.after.values()) > 1:

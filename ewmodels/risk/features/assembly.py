@@ -15,7 +15,7 @@ from ewmodels.risk.inputs import INPUTS, RANKED, VECTOR, signal_inputs
 from ewmodels.settings.risk import RiskSettings
 
 IDENTITY = ("as_of", "term_id", "student_id", "course_id", "course_code", "enrollment", "course")
-FACTS = (*work.WORK_FACTS, "unbroken_days")
+FACTS = (*work.WORK_FACTS, "unbroken_days", "start_date", "end_date")
 """What reasons need besides the inputs."""
 type Materialize = Callable[[DataFrame], DataFrame]
 

@@ -19,7 +19,7 @@ NAMED = ("first_missing", "last_missing", "next_work")
 """The pieces of work that reasons name. Each column holds an `assignment`, and NAME_due the day of its deadline."""
 WORK_FACTS = (
     *(*NAMED, *(f"{name}_due" for name in NAMED)),
-    *("grade_open", "missed_7d", "handed_in_7d", "scored_7d", "days_since_handed_in"),
+    *("grade_open", "missed_7d", "handed_in_7d", "scored_7d", "days_since_handed_in", "last_due"),
 )
 """The columns of `work_totals` that are put into words, and that no model sees."""
 
@@ -177,6 +177,7 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         F.count_if(F.col("missing") & (F.col("days_since_due") <= 7)).alias("missed_7d"),
         F.count_if(F.col("days_since_handed_in") <= 7).alias("handed_in_7d"),
         F.min("days_since_handed_in").alias("days_since_handed_in"),
+        F.max("due_on").alias("last_due"),
         F.count_if("just_scored").alias("scored_7d"),
     )
 

@@ -58,7 +58,7 @@ def draw_histories(draws: DataFrame, enrollments: DataFrame) -> DataFrame:
         draws.join(ended, _KEY, "inner")
         .where("first_reached_on is null or first_reached_on >= as_of")
         .selectExpr(
-            *("student_id", "listed", "chance", "priority", "risk", "failed", "reached", "backfilled"),
+            *("student_id", "listed", "chance", "priority", "risk", "failed", "reached"),
             "xxhash64(as_of, adviser_id) as draw",
         )
     )

@@ -26,7 +26,7 @@ class Account:
     groups: dict[str, dict[str, Measures]]
     """The measures of each group, by the column of `students` that forms it."""
     by_contact: dict[str, Measures]
-    """The flagged students and their failures. Where the students are few, the failures are left out."""
+    """The flagged students and their failures, by what contact they had."""
     effects: Effects
 
     def rows(self) -> Iterator[dict[str, Any]]:
@@ -59,7 +59,7 @@ def account_of(students: pd.DataFrame, effects: Effects, least: int) -> Account:
     by_contact = {}
     for name in CONTACTS:
         failed = flagged["failed"][contact == name]
-        by_contact[name] = {"students": len(failed), "failed": int(failed.sum()) if len(failed) >= least else None}
+        by_contact[name] = {"students": len(failed), "failed": int(failed.sum())}
     caveats = {name: int(students[name].sum()) for name in ("failed_unscored", "failed_backfilled")}
     return Account(_measures(students) | caveats, groups, by_contact, effects)
 

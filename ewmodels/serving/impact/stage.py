@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from datetime import date
 from pathlib import Path
 
-import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
@@ -39,14 +38,17 @@ def impact(run: Run, term_id: str, file: Path) -> ImpactResult:
         outcomes = warehouse.read(ENROLLMENT_OUTCOMES).where(this_term & F.isnull("no_attempt"))
         unfinished, first_night = _refuse_unless_finished(run, outcomes, term_id)
         lists, draws = (under_current_ids(warehouse.read(table), warehouse) for table in (WORKLIST, WORKLIST_DRAWS))
-        contacts = read_contacts(run)
+        contacts, this_terms = read_contacts(run), outcomes.select("course_id").distinct()
+        lists, draws = (rows.join(F.broadcast(this_terms), "course_id", "left_semi") for rows in (lists, draws))
+        # A list that nobody saw can have changed nothing. A backfill's last night aside, a trial has no other.
+        nights = dict(lists.groupBy("backfilled").agg(F.count_distinct("as_of")).collect())
+        if nights.get(False, 0) > 1:
+            lists, draws = lists.where("not backfilled"), draws.where("not backfilled")
         enrollments = materialize(enrollment_histories(outcomes, warehouse.read(DIM_COURSE), lists, contacts))
-        drawn = to_pandas(draw_histories(draws, enrollments))
-        # A list that nobody saw can have changed nothing.
-        effects = estimate_effects(drawn if drawn["backfilled"].all() else drawn[~drawn["backfilled"]])
+        effects = estimate_effects(to_pandas(draw_histories(draws, enrollments)))
         students = to_pandas(student_histories(enrollments, warehouse.read(STUDENTS)))
         account = account_of(students, effects, run.settings.privacy.min_cell)
-        cautions = list(_cautions(run, account, unfinished, first_night, drawn))
+        cautions = list(_cautions(run, account, unfinished, first_night, nights))
         results = _results(contacts, enrollments, run.settings.privacy.min_cell)
 
     rows = warehouse.rows(TERM_IMPACT, (row | {"term_id": term_id, "run_id": run.id} for row in account.rows()))
@@ -78,15 +80,18 @@ def _refuse_unless_finished(run: Run, outcomes: DataFrame, term_id: str) -> tupl
     return unfinished, first_night
 
 
-def _cautions(run: Run, account: Account, unfinished: int, first_night: date, drawn: pd.DataFrame) -> Iterator[str]:
+def _cautions(run: Run, account: Account, unfinished: int, first_night: date, nights: dict[bool, int]) -> Iterator[str]:
+    """Yield what limits the account. `nights` counts the nights with lists, by whether they were backfilled."""
     if unfinished:
         yield f"Left out for want of a result: {counted(unfinished, 'enrolment')}."
     if unscored := account.everyone["failed_unscored"]:
         yield f"Of those who failed, {unscored:,} had left or finished before any night scored them."
     if backfilled := account.everyone["failed_backfilled"]:
         yield f"Of those flagged who failed, {backfilled:,} were first flagged on a backfilled night, which nobody saw."
-    if len(drawn) and drawn["backfilled"].all():
-        yield "Every list that is compared was backfilled, so no adviser worked from it."
+    if (unseen := nights.get(True)) and nights.get(False, 0) > 1:
+        yield f"The lists of {counted(unseen, 'backfilled night')} are left out, since nobody saw them."
+    elif unseen:
+        yield "This term's lists were backfilled, so no adviser worked from them."
     if min(run.warehouse.nights(WORKLIST_COUNTS), default=date.max) > first_night:
         yield "Retention has deleted lists of this term, so too few students count as listed."
     if not account.everyone["reached"]:

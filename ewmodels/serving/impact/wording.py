@@ -6,6 +6,7 @@ from ewmodels.serving.impact.effects import FEWEST_A_SIDE, Effects, Estimate
 from ewmodels.serving.impact.measures import Account, Measures
 from ewmodels.text import counted, table
 
+FEWEST_FOR_A_SHARE = 10
 COLUMNS = ("students", "failed", "of whom flagged", "median days of warning", "listed", "reached")
 
 
@@ -34,7 +35,9 @@ def cells(group: Measures) -> tuple[str, ...]:
 
 
 def failures(group: Measures) -> str:
-    return "too few to show" if group["failed"] is None else share(group["failed"], group["students"])
+    return (
+        share(group["failed"], group["students"]) if group["students"] >= FEWEST_FOR_A_SHARE else str(group["failed"])
+    )
 
 
 def share(part: int, whole: int) -> str:
@@ -59,7 +62,7 @@ def effect_sentences(effects: Effects) -> Iterator[str]:
         f"{_points(effects.place_on_failing)}, and the chance of ever being reached by "
         f"{_points(effects.place_on_reaching)}. Many who miss a place get one later."
     )
-    yield "It describes students near the edge of a list. " + (
+    yield "It describes students near the edge of a list, and takes a contact to help as much in any week. " + (
         "The places were drawn by lottery."
         if effects.by_lottery
         else "It assumes that the two sides differ only in their ranking. `worklist.lottery` would remove that doubt."

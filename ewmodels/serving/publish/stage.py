@@ -44,9 +44,12 @@ def publish(run: Run, scored_through: date | None = None) -> PublishResult:
     run.report(f"{'Published' if changed else 'Already published'} as of {newest}: {listed:,} students.")
     if to_contact := warehouse.count(WORKLIST_CURRENT):
         run.report(f"The advisers' lists hold {to_contact:,} of them. `ew worklist` shows the lists.")
-    update_copy(run)
-    if line := refresh_folder(run.settings):
-        run.report(line)
+    # Neither copy may be left stale because the other failed.
+    try:
+        update_copy(run)
+    finally:
+        if line := refresh_folder(run.settings):
+            run.report(line)
     return PublishResult(**run.result_fields(), current_as_of=newest, students=listed)
 
 

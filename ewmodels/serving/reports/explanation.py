@@ -29,9 +29,10 @@ union select as_of from grade_forecast where student_id = $1
 """
 _SUMMARY = f"from {_own('student_risk', by_course=False)} where as_of = $3"
 _PLACE = f"from {_own('worklist')} where as_of = $3"
-_CONTACTS = """
-select contacted_at, adviser_id, kind, result from outreach where student_id = $1 and contacted_at::date < $2
-order by contacted_at desc limit 3
+_OUTREACH = "(select *, strftime(contacted_at at time zone 'UTC', '%Y%m%dT%H%M%S') as run_id from outreach)"
+_CONTACTS = f"""
+select contacted_at, adviser_id, kind, result from {_own(_OUTREACH, by_course=False)} where contacted_at::date < $3
+order by contacted_at desc, delivered desc limit 3
 """
 _SCORES = f"""
 select scores.*, title from {_own("course_risk")} scores left join courses using (course_id)
@@ -80,7 +81,7 @@ def gather_explanation(reader: Reader, student_id: str, as_of: date | None) -> R
         "as_of": night,
         "summary": listed[0] if listed else None,
         "worklist": next(iter(reader.records(_PLACE, [*student, night])), None),
-        "contacts": reader.records(_CONTACTS, [student_id, night]),
+        "contacts": reader.records(_CONTACTS, [*student, night]),
         "courses": courses,
         "forecasts": reader.records(_FORECASTS, [student_id, night]),
     }

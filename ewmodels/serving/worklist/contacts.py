@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
@@ -13,13 +13,19 @@ from ewmodels.runs.run import Run
 
 _PLAIN_NO = ("no", "n", "false", "0")
 """What a column such as "Reached?" holds. These count only as the whole result."""
+_SPOKE = r"^(reached(?![\W_]*(out|voice|vm))|spoke|talked|met)\b"
+"""A result that opens like this goes on to tell of the conversation, in which any phrase may occur."""
+_ONE_CONTACT = ("student_id", "contacted_at", "course_id", "adviser_id", "kind")
 
 
 def read_contacts(run: Run) -> DataFrame:
     """Return `outreach` under the students' current ids, with `contacted_on` and `reached`."""
     # A run's id begins with its time, so a contact follows each change of id that came after it.
     as_a_run = F.date_format("contacted_at", "yyyyMMdd'T'HHmmss").alias("run_id")
-    rows = run.warehouse.read(OUTREACH).select("student_id", "contacted_at", "kind", "result", as_a_run)
+    # A later file's result for the same contact is a correction.
+    latest = F.col("delivered").eqNullSafe(F.max("delivered").over(Window.partitionBy(*_ONE_CONTACT)))
+    rows = run.warehouse.read(OUTREACH).withColumn("latest", latest).where("latest")
+    rows = rows.select("student_id", "contacted_at", "kind", "result", as_a_run)
     added = {
         "contacted_on": local_day("contacted_at", run.settings.zone),
         "reached": was_reached(F.col("result"), run.settings.worklist.not_reached),
@@ -35,4 +41,4 @@ def was_reached(result: Column, not_reached: Sequence[str]) -> Column:
     ]
     pattern = rf"(?<![\p{{L}}\p{{N}}])({'|'.join(phrases) or '(?!)'})(?![\p{{L}}\p{{N}}])"
     said = F.lower(F.trim(result))
-    return F.coalesce(~said.rlike(pattern) & ~said.isin(*_PLAIN_NO), F.lit(True))
+    return F.coalesce(said.rlike(_SPOKE) | ~(said.rlike(pattern) | said.isin(*_PLAIN_NO)), F.lit(True))

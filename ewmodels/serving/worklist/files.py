@@ -31,6 +31,20 @@ def refresh_folder(settings: Settings) -> str | None:
     return f"Wrote {len(files):,} list(s) in {folder}."
 
 
+def default_folder(settings: Settings) -> Path:
+    return settings.folder / "worklists"
+
+
+def remove_lists(folder: Path, keep: Collection[str] = ()) -> None:
+    """Remove the lists that were written in a folder, but for those named in `keep`."""
+    for name in _written(folder).difference(keep):
+        (folder / Path(name).name).unlink(missing_ok=True)
+
+
+def _written(folder: Path) -> set[str]:
+    return set((folder / MANIFEST).read_text("utf-8").split()) if (folder / MANIFEST).exists() else set()
+
+
 def write_lists(lists: PublishedLists, folder: Path, form: str, everyone: bool) -> list[Path]:
     """Write a file for each adviser, even if their list is empty.
 
@@ -45,15 +59,12 @@ def write_lists(lists: PublishedLists, folder: Path, form: str, everyone: bool) 
         # Without the byte order mark, Excel misreads accents.
         write = partial(csv_file, own, encoding="utf-8-sig") if form == "csv" else partial(workbook, {"list": own})
         writers[f"{stem}.{form}"] = write
-    manifest = folder / MANIFEST
     try:
         folder.mkdir(0o700, parents=True, exist_ok=True)
-        before = set(manifest.read_text("utf-8").splitlines()) if manifest.exists() else set()
-        names = "\n".join(sorted(before | writers.keys()))
+        names = "\n".join(sorted(_written(folder) | writers.keys()))
         write_privately(folder, {MANIFEST: lambda file: file.write_text(names, "utf-8"), **writers})
-        for file in folder.iterdir():
-            if everyone and file.name in before - writers.keys():
-                file.unlink()
+        if everyone:
+            remove_lists(folder, keep=writers)
     except OSError as error:
         raise UserError(f"Cannot write the lists in {folder}: {error.strerror}. Name another folder.") from None
     return [folder / name for name in writers]

@@ -9,6 +9,7 @@ from datetime import date
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.risk.flags import HOLD_SHARE
 from ewmodels.serving.advising_tables import FROM_THE_COURSE
 
 OTHER_COURSES = 0.25
@@ -28,21 +29,21 @@ _TIME_TO_ACT = f"""
 case when days_to_withdraw < 0 or days_to_end < {LAST_DAYS} then {TOO_LATE}D
      when days_to_withdraw < {CLOSING_DAYS} then {CLOSING}D else 1D end
 """
-# A flag for silence alone has no risk.
 _CONCERN = f"""
-{_TIME_TO_ACT} * (coalesce(risk, if(at_risk, flag_threshold, 0), 0)
+{_TIME_TO_ACT} * (coalesce(if(for_silence, flag_threshold, risk), 0)
                  + {RISE} * least(greatest(risk_change_7d, 0), {MOST_RISE}) + if(newly_flagged, {NEWLY_FLAGGED}, 0))
 """
 _WORSE = f"""
 case when as_of < greatest(date_add(reached_on, {LEAST_REST_DAYS}), if(reached_on >= week, date_add(week, 7), null))
           then null
-     when not coalesce(was.at_risk, false) and coalesce(rise >= {WORSE_IF_NEWLY_FLAGGED}, true) then 'flag'
+     when (was is null or not was.at_risk and was.risk is not null)
+          and coalesce(rise >= {WORSE_IF_NEWLY_FLAGGED}, true) then 'flag'
      when rise >= {WORSE_RISK} then 'risk'
      when num_missing - was.num_missing >= {WORSE_MISSING} then 'missing' end
 """
 _ABOUT_THE_COURSE = (
     *("course_id", "course_title", *FROM_THE_COURSE, "newly_flagged", "days_to_withdraw", "days_to_end"),
-    *("worse", "rise", "more_missing", "reached_on"),
+    *("worse", "rise", "more_missing", "reached_on", "for_silence", "start_date"),
 )
 
 
@@ -75,8 +76,11 @@ def ranked_students(scores: DataFrame, courses: DataFrame, contacts: DataFrame, 
         *("as_of as baseline", "student_id", "course_id"),
         "struct(risk, at_risk, num_missing, model_version, calibrated) as was",
     )
-    # Another model's risk is on another scale.
-    comparable = "model_version <=> was.model_version and calibrated <=> was.calibrated"
+    # Two models' risks are on one scale only if both are probabilities.
+    same_model = "model_version <=> was.model_version and coalesce(calibrated = was.calibrated, true)"
+    comparable = f"{same_model} or calibrated and was.calibrated"
+    # Under this risk no flag is held, so one that stands there is for a long silence.
+    clear = f"{HOLD_SHARE} * flag_threshold"
     rows = (
         scores.join(F.broadcast(courses), "course_id", "left")
         .join(F.broadcast(contacts), ["as_of", "student_id"], "left")
@@ -87,8 +91,8 @@ def ranked_students(scores: DataFrame, courses: DataFrame, contacts: DataFrame, 
             "if(withdrawal_deadline between start_date and end_date, datediff(withdrawal_deadline, as_of), null)"
             " as days_to_withdraw",
             "datediff(end_date, as_of) as days_to_end",
-            "coalesce(at_risk and risk_change_7d > 0 and risk - risk_change_7d < flag_threshold"
-            " and risk >= flag_threshold, false) as newly_flagged",
+            f"coalesce(at_risk and risk - risk_change_7d < {clear} and risk >= {clear}, false) as newly_flagged",
+            f"at_risk and coalesce(risk < {clear}, risk is null) as for_silence",
             "coalesce(baseline is not null and reached_on >= start_date, false) as covered",
             f"if({comparable}, risk - was.risk, null) as rise",
             "int(num_missing - was.num_missing) as more_missing",

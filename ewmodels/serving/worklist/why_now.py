@@ -29,13 +29,13 @@ def _sentences(student: Mapping[str, Any]) -> Iterator[str]:
         yield f"The course ends {_when(to_end)}"
     elif to_withdraw is not None and to_withdraw < CLOSING_DAYS:
         yield f"The last day to withdraw {'has passed' if to_withdraw < 0 else f'is {_when(to_withdraw)}'}"
-    if contact and not contact["reached"]:
+    if contact and not contact["reached"] and contact["contacted_on"] >= (course["start_date"] or date.min):
         yield f"Not reached on {_day(contact['contacted_on'])}"
 
 
 def _trend(course: Mapping[str, Any]) -> str:
     risk, change, opening = course["risk"], course["risk_change_7d"], "Newly flagged: risk"
-    if risk is None:
+    if course["for_silence"]:
         return "Flagged for a long silence"
     if course["newly_flagged"] or (change or 0) >= LEAST_CHANGE:
         return f"{opening if course['newly_flagged'] else 'Risk'} rose{_span(course, change)} in a week"
