@@ -80,18 +80,21 @@ def _weight() -> Column:
 def attempt_results(lms: DataFrame, registrar: DataFrame | None) -> DataFrame:
     """Return, for each attempt, the result that stood on the nights in (`known_on`, `until`].
 
-    The registrar's result replaces the LMS's.
+    The registrar's result replaces the LMS's. Its `end_date` is the term's, so `course_end` is the LMS's where known.
     """
+    lms = lms.withColumn("course_end", F.col("end_date"))
     claims = lms if registrar is None else lms.unionByName(registrar, allowMissingColumns=True)
     authority = F.lit(0) if registrar is None else F.col("precedence")
     claim = F.struct(authority.alias("authority"), _weight().alias("result"), "end_date", "session_end")
     in_order = Window.partitionBy(*ATTEMPT).orderBy("known_on", "outcome", "percent")
+    so_far = in_order.rowsBetween(Window.unboundedPreceding, Window.currentRow)
     return (
         claims.select(
             *ATTEMPT,
             "known_on",
             F.lead("known_on", 1, date.max.isoformat()).over(in_order).alias("until"),
-            F.max(claim).over(in_order.rowsBetween(Window.unboundedPreceding, Window.currentRow)).alias("best"),
+            F.max(claim).over(so_far).alias("best"),
+            F.max("course_end").over(so_far).alias("course_end"),
         )
         .select(
             *ATTEMPT,
@@ -101,6 +104,7 @@ def attempt_results(lms: DataFrame, registrar: DataFrame | None) -> DataFrame:
             "best.result.percent",
             "best.end_date",
             "best.session_end",
+            F.coalesce("course_end", "best.session_end").alias("course_end"),
         )
         .where(F.col("outcome").isin(*ENDINGS))
     )

@@ -17,7 +17,7 @@ def rates(spark):
     graded, left = date(2023, 12, 10), date(2023, 10, 1)
     results = [("HARD", "withdrawn", left)] * 10 + [("HARD", "fail", graded), ("HARD", "pass", graded)] * 20
     results = pd.DataFrame(results + [("EASY", "pass", graded)] * 50, columns=["course_code", "outcome", "known_on"])
-    results = spark.createDataFrame(results.assign(term_id="old", end_date=PAST_END, until=date(2200, 1, 1)))
+    results = spark.createDataFrame(results.assign(term_id="old", course_end=PAST_END, until=date(2200, 1, 1)))
     cuts = [(code, day, START, END, code) for code in ("HARD", "EASY", "NEW") for day in (EARLY, LATE, BEFORE_GRADES)]
     cuts = spark.createDataFrame(
         pd.DataFrame(cuts, columns=["course", "as_of", "start_date", "end_date", "course_code"])

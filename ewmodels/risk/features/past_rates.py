@@ -18,9 +18,10 @@ def past_rates(cuts: DataFrame, results: DataFrame, calendar: DataFrame, plausib
     The expected rate is the course's recent one, drawn towards the site's, among the students who were still there
     as far into it. It is unknown where the site's rate is not `plausible`, as when only passes are exported.
     """
-    past = ("term_id as past_term", "end_date as past_end", "known_on", "until")
-    starts = calendar.groupBy("term_id", "end_date").agg(F.min("start_date").alias("past_start"))
-    results = results.join(F.broadcast(starts), ["term_id", "end_date"], "left")
+    past = ("term_id as past_term", "course_end as past_end", "known_on", "until")
+    starts = calendar.groupBy("term_id", F.col("end_date").alias("course_end"))
+    starts = starts.agg(F.min("start_date").alias("past_start"))
+    results = results.join(F.broadcast(starts), ["term_id", "course_end"], "left")
     results = results.selectExpr("course_code", "outcome", "past_start", *past)
     dates = ["as_of", "start_date", "end_date"]
     of_course = _finished(cuts.select("course", *dates, "course_code"), results, "course_code")
