@@ -19,8 +19,8 @@ def past_rates(cuts: DataFrame, results: DataFrame, calendar: DataFrame, plausib
     as far into it. It is unknown where the site's rate is not `plausible`, as when only passes are exported.
     """
     past = ("term_id as past_term", "course_end as past_end", "known_on", "until")
-    starts = calendar.groupBy("term_id", F.col("end_date").alias("course_end"))
-    starts = starts.agg(F.min("start_date").alias("past_start"))
+    sessions = calendar.groupBy("term_id", F.col("end_date").alias("course_end"))
+    starts = sessions.agg(F.min("start_date").alias("past_start"))
     results = results.join(F.broadcast(starts), ["term_id", "course_end"], "left")
     results = results.selectExpr("course_code", "outcome", "past_start", *past)
     dates = ["as_of", "start_date", "end_date"]

@@ -41,7 +41,7 @@ def impact(run: Run, term_id: str, file: Path) -> ImpactResult:
         contacts, this_terms = read_contacts(run), outcomes.select("course_id").distinct()
         lists, draws = (rows.join(F.broadcast(this_terms), "course_id", "left_semi") for rows in (lists, draws))
         # A list that nobody saw can have changed nothing. A backfill's last night aside, a trial has no other.
-        nights = dict(lists.groupBy("backfilled").agg(F.count_distinct("as_of")).collect())
+        nights = {row[0]: row[1] for row in lists.groupBy("backfilled").agg(F.count_distinct("as_of")).collect()}
         if nights.get(False, 0) > 1:
             lists, draws = lists.where("not backfilled"), draws.where("not backfilled")
         enrollments = materialize(enrollment_histories(outcomes, warehouse.read(DIM_COURSE), lists, contacts))
