@@ -31,7 +31,7 @@ def midnights(days):
 def kinds_in_tables(college):
     tables = frames(college, college.today)
     grades, courses = tables["grades"], tables["courses"]
-    spells, work = tables["enrollments"].merge(courses), tables["assignments"].merge(courses)
+    spells, work = tables["enrollments"].merge(courses), tables["assignments"].merge(courses, on="course_id")
     truth = college.truth(college.today).to_pandas()
     scored = truth.dropna(subset="missing")[ENROLLMENT]
     running = work[(work.due_at < pd.Timestamp(college.today, tz=TIMEZONE)) & work.course_id.isin(scored.course_id)]

@@ -1,6 +1,6 @@
 """Computes what a student had handed in, missed and been told before each cut."""
 
-from pyspark.sql import Column, DataFrame
+from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.academic.clock import local_day
@@ -27,7 +27,8 @@ WORK_FACTS = (
 def assigned_work(assignments: DataFrame, calendar: DataFrame, zone: str) -> DataFrame:
     """Return the work that was set in the calendar's courses. A mark for practice is no part of the course score."""
     added = {"assignment": F.xxhash64("assignment_id"), "points": F.when(~F.col("practice"), F.col("points"))}
-    return set_work(assignments, calendar, zone).withColumns(added)
+    place = F.row_number().over(Window.partitionBy("course_id").orderBy("class_due_at", "title", "assignment_id"))
+    return set_work(assignments, calendar, zone).withColumns(added | {"place": place})
 
 
 def own_work(
@@ -96,7 +97,7 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         .join(class_results, ["assignment", "as_of"], "left")
         .select(
             "course", "as_of", "cut", "assignment", "class_due_at", "weight", "for_everyone", "class_percent",
-            "voluntary", "opened_at", "week_before",
+            "voluntary", "opened_at", "week_before", "place",
             (F.col("expected") & (taken_in | ~F.col("for_everyone"))).alias("expected"),
         )
     )  # fmt: skip
@@ -138,6 +139,7 @@ def work_totals(roster: DataFrame, work: DataFrame, own: DataFrame, cuts: DataFr
         F.unix_seconds(posted_at).alias("posted_second"),
         F.datediff("as_of", local_day(due_at, zone)).alias("days_since_due"),
         "assignment",
+        "place",
         due_on.alias("due_on"),
         still_open.alias("open"),
         F.when(submitted, F.datediff("as_of", local_day("submitted_at", zone))).alias("days_since_handed_in"),
@@ -217,6 +219,6 @@ def _latest(name: str, second: str) -> Column:
 def _by_deadline(name: str, condition: str, first: bool) -> tuple[Column, Column]:
     """Aggregate to the dated assignment that meets the condition and is due first, or last, and to its day."""
     day = F.when(F.col(condition), F.col("due_on"))
-    order = F.unix_date(day).cast("long") * 2**32 + F.pmod("assignment", F.lit(2**32))
+    order = F.unix_date(day).cast("long") * 2**32 + F.col("place")
     chosen, extreme = (F.min_by, F.min) if first else (F.max_by, F.max)
     return chosen("assignment", order).alias(name), extreme(day).alias(f"{name}_due")
