@@ -1,7 +1,8 @@
 """### The night
 
 Waits for the export, loads it, scores every current enrolment as of 00:00 on the run's local date, refreshes
-the grade forecast, and publishes. If only `forecast` fails, `publish` still goes ahead, with the last forecast.
+the grade forecast and the chances of leaving, and publishes. If only `forecast` or `persistence` fails, `publish` still
+goes ahead, with that model's last results.
 Each task is safe to repeat. After a failure advisers still see the last good night, and `ew status` names the cause.
 
 | The log says | Do this |
@@ -39,14 +40,15 @@ with site_dag("nightly", __doc__, SITE["nightly"], as_of=AS_OF, replace=REPLACE)
     ingest = spark_job("ingest", trigger_rule="none_failed")
     score = spark_job("score", "--only=risk", options=["as_of", "replace"])
     forecast = spark_job("forecast", options=["as_of", "replace"])
-    # It waits for the forecast, and goes ahead whether or not that succeeds.
+    persistence = spark_job("persistence", options=["as_of", "replace"])
+    # It waits for those two, and goes ahead whether or not they succeed.
     publish = spark_job("publish", outlets=[RISK, FORECASTS], trigger_rule="all_done_min_one_success")
-    wait_for_export() >> ingest >> score >> forecast
-    [score, forecast] >> publish
+    wait_for_export() >> ingest >> score >> [forecast, persistence]
+    [score, forecast, persistence] >> publish
 
     # A run takes its state from its last tasks, so without this one a failed forecast would leave it green.
     @task
     def forecast_made() -> None:
         pass
 
-    forecast >> forecast_made()
+    [forecast, persistence] >> forecast_made()

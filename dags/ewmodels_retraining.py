@@ -1,6 +1,7 @@
 """### Retraining
 
 Trains each model once a term, two weeks after the term ends; other weeks it skips. A manual run trains at once.
+Persistence is skipped unless `students` has `graduated_on`.
 A new model goes live only if it passes its gate. One that does not is kept as a candidate and the task still succeeds.
 
 `ew models list` says why a model did or did not go live; `ew models promote` and `ew models rollback` overrule that.
@@ -24,5 +25,5 @@ def due(kind: str) -> bool:
 
 
 with site_dag("retraining", __doc__, SITE["retraining"], as_of=AS_OF) as dag:
-    for kind in ("risk", "grades"):
+    for kind in ("risk", "grades", "persistence"):
         due.override(task_id=f"{kind}_due")(kind) >> spark_job(f"train_{kind}", options=["as_of"], outlets=[MODELS])

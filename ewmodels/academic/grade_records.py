@@ -31,6 +31,7 @@ def grade_versions(grades: DataFrame, terms: DataFrame, scale: GradeSettings, zo
     """Return a row for each version of a registration's grade, with its term's dates and:
 
     - `known_on`: the local day on which it became known, so it counts as of D when `known_on < D`
+    - `registered_on`: the local day of `registered_at`
     - `result`: a `Result`; empty for an unknown code or a number off the scale
     - `value`: on 0-1 with 1 the best; empty unless it is a number or a letter
     - `meaning`: pass, fail, withdrawn or other
@@ -64,6 +65,7 @@ def grade_versions(grades: DataFrame, terms: DataFrame, scale: GradeSettings, zo
         *KEY,
         *("grade", "number", "credits", "posted_at", "delivered", "source_file", "start_date", "end_date"),
         F.coalesce(local_day("posted_at", zone), F.date_add("end_date", 1)).alias("known_on"),
+        local_day("registered_at", zone).alias("registered_on"),
         result.alias("result"),
         value.alias("value"),
         meaning.alias("meaning"),

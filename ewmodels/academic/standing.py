@@ -52,15 +52,21 @@ def with_precedence(versions: DataFrame, resit: str) -> DataFrame:
     return rows.withColumn("precedence", F.when(settles, precedence)).drop("others")
 
 
-def standing_grades(versions: DataFrame, cut: date | Column) -> DataFrame:
+def registered_by(cut: date | Column) -> Column:
+    """Return whether a version's registration had been made by `cut`. One with no date is taken to have been."""
+    return F.coalesce(F.col("registered_on") < F.lit(cut), F.lit(True))
+
+
+def standing_grades(versions: DataFrame, cut: date | Column, *also_by: str) -> DataFrame:
     """Return each registration's grade as it stood at `cut`, or PENDING with no `known_on` if none was known."""
     settled = (F.col("known_on") < F.lit(cut)) & F.col("precedence").isNotNull()
     best = F.max(F.when(settled, F.struct("precedence", "known_on", "result", "value", "meaning")))
     return (
-        versions.groupBy(*KEY, "start_date", "end_date")
-        .agg(best.alias("best"))
+        versions.where(registered_by(cut))
+        .groupBy(*KEY, "start_date", "end_date", *also_by)
+        .agg(best.alias("best"), F.max("credits").alias("credits"))
         .select(
-            *KEY,
+            *(*KEY, *also_by, "credits"),
             *("start_date", "end_date", "best.known_on", "best.value"),
             F.coalesce("best.result", F.lit(int(Result.PENDING))).alias("result"),
             F.coalesce("best.meaning", F.lit("other")).alias("meaning"),

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from enum import IntEnum
 
 from pyspark.sql import DataFrame
@@ -14,6 +14,7 @@ NEVER_SHORT_DAYS = 70
 """A quarter or a semester is a full term, even beside terms that last a year."""
 _USUAL_DAYS = 2 * 366
 _SAME_SEASON_DAYS = 21
+_SLACK, _A_YEAR = timedelta(14), timedelta(366)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,17 @@ class Term:
     @property
     def days(self) -> int:
         return (self.end - self.start).days + 1
+
+
+@dataclass(frozen=True)
+class Passage:
+    """A regular term, and the next regular one, to which its students are expected to return."""
+
+    term: Term
+    following: Term | None
+    """None if `terms` does not list it yet."""
+    returns: tuple[str, ...]
+    """The terms in which a registration counts as returning: that one, and any that runs beside it."""
 
 
 class Regularity(IntEnum):
@@ -74,6 +86,34 @@ def next_regular_terms(coming: Sequence[Term], terms: Sequence[Term], registrati
     return [
         term for term in coming if term.start == first.start and judged[term] <= max(judged[first], Regularity.SMALL)
     ]
+
+
+def passage(term: Term, terms: Sequence[Term], registrations: Mapping[str, int], night: date) -> Passage | None:
+    """Return a term's passage, or None if it is not regular. Only terms begun before `night` tell by their size."""
+    sizes = {other.id: registrations.get(other.id, 0) for other in terms if other.start < night}
+    if regularity(term, terms, sizes) != Regularity.REGULAR or not sizes.get(term.id):
+        return None
+    later = [other for other in terms if term.end - _SLACK < other.start <= term.end + _A_YEAR and other != term]
+    for other in later:
+        # With no year before it to go by, a coming term is judged by its length alone.
+        if other.id not in sizes and not any(sizes.get(past.id) and _a_year_apart(past, other) for past in terms):
+            sizes[other.id] = sizes[term.id]
+    if not (regular := [other for other in later if regularity(other, terms, sizes) == Regularity.REGULAR]):
+        return Passage(term, None, ())
+    following = min(regular, key=lambda other: (other.start, -sizes.get(other.id, 0), other.id))
+    beside = (o.id for o in later if o.end > following.start + _SLACK and o.start < following.end - _SLACK)
+    return Passage(term, following, tuple(sorted({following.id, *beside})))
+
+
+def current_passages(terms: Sequence[Term], registrations: Mapping[str, int], night: date) -> list[Passage]:
+    """Return the passages whose term had begun by this night, and whose next term had not."""
+    recent = (passage(term, terms, registrations, night) for term in terms if term.start < night <= term.end + _A_YEAR)
+    return [p for p in recent if p and night <= (p.following.start if p.following else p.term.end + 4 * _SLACK)]
+
+
+def nights_within(term: Term) -> list[date]:
+    """Return the two nights on which a past term stands for a running one: an early night and a late one."""
+    return [term.start + timedelta(round(share * term.days)) for share in (0.35, 0.75)]
 
 
 def _a_year_apart(earlier: Term, later: Term) -> bool:

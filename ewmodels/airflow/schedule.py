@@ -78,7 +78,7 @@ def training_due(settings: Settings, kind: str, as_of: str, by_hand: str = "") -
             select max(end_date + $2) as marked from terms
             where end_date + $2 <= $1
               and term_id in (select term_id from {model_kind(kind).learns_from}))
-        select marked is not null and ($4 or not exists (
+        select marked is not null and {model_kind(kind).trainable} and ($4 or not exists (
             from runs where command = 'train ' || $3 and status = 'succeeded' and as_of >= marked)) as due
         from finished"""
     parameters = [date.fromisoformat(as_of), 1 if by_hand else MARKING_DAYS, kind, bool(by_hand)]

@@ -29,7 +29,9 @@ def execute(args: argparse.Namespace) -> None:
     from ewmodels.simulator import PASS_MARK, TIMEZONE, Size, simulate, write_tables
     from ewmodels.simulator.canvas import write_canvas
 
-    size = Size(students=300, catalogue=30, departments=4, terms=3, weeks=12, load=(3, 4), views_a_session=2.5)
+    size = Size(
+        students=360, catalogue=30, departments=4, terms=3, weeks=12, load=(3, 4), views_a_session=2.5, turnover=0.1
+    )
     folder, college = args.folder, simulate(size, seed=1)
     # The exports reach a day further, so that the user can log a call and run the next night.
     today, tomorrow = college.today, college.today + timedelta(1)

@@ -40,7 +40,7 @@ def evaluate(run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluatio
     overlapping = [calendar.ids[other] for other in named if calendar.last_day(other) + timedelta(1) >= start]
     learned_by = max(run.settings.today(), start) if overlapping else start
     split = forward_split(run, calendar, term, terms, learned_by)
-    on_time = _run_trial(run, split, start)
+    on_time = _run_trial(run, split, start, ablate=True)
 
     early, graded = None, split.coming.transcripts.before(term).finished_terms()
     latest = max(graded, key=calendar.last_day)
@@ -100,9 +100,19 @@ def _as_it_stood(
     return Coming(found.transcripts, term, cells), truth
 
 
-def _run_trial(run: Run, split: Split, as_of: date) -> Trial:
+def _run_trial(run: Run, split: Split, as_of: date, ablate: bool = False) -> Trial:
     with step(f"training and forecasting as of {as_of}"):
         contenders, past = GradeContenders(run.settings.grades.flag_at), split.past.transcripts
         tested = Backtest.run(contenders.all(), split.past, split.coming, split.truth)
+        ablated = contenders.ablated(split.coming) if ablate else {}
+    assert contenders.trained
     learned_from = [past.calendar.ids[term] for term in past.finished_terms()]
-    return Trial(as_of, learned_from, int(past.finished.sum()), tested, contenders.curves)
+    return Trial(
+        as_of,
+        learned_from,
+        int(past.finished.sum()),
+        tested,
+        contenders.trained.curves,
+        str(contenders.trained.forecaster.blend),
+        ablated,
+    )

@@ -22,6 +22,7 @@ def summary_lines(results: GradeResults) -> list[str]:
     lines = [f"Test term {results.term_id}, trained on {', '.join(results.on_time.learned_from)}.", *_warnings(results)]
     blocks = {
         "Students with an earlier grade": results.of_history("earlier grades"),
+        "The same, by parts of A2GP": results.ablation[results.ablation["group_by"] == "ablation"],
         "New students": results.of_history("new student"),
         f"With the grades of {results.hidden_term} hidden": results.hidden,
     }
@@ -64,14 +65,14 @@ def grades_card(results: GradeResults, scale: GradeSettings, simulated: bool) ->
     return Card(
         f"Grade forecasts for {results.term_id}",
         _verdict(results),
-        [accuracy, flags, _early(results), *_new_students(results), _courses(results), learning],
+        [accuracy, flags, _ablation(results), _early(results), *_new_students(results), _courses(results), learning],
         card_tables.headlines(main, A2GP, ("mae", "auc", "f1", "ece", "coverage")),
         {
             "Trained on": f"{', '.join(trial.learned_from)} ({trial.training_results:,} results)",
             "Forecast as of": str(trial.as_of),
             "Tested on": f"{len(truth):,} results of {truth['student'].nunique():,} students",
             "Failed": f"{truth['failed'].mean():.1%}, with a pass mark of {scale.pass_mark:g}",
-            "Inputs": "Transcripts only",
+            "Inputs": "Transcripts, and the scores and risks of running courses where there are any",
         },
         _warnings(results),
         simulated,
@@ -97,6 +98,17 @@ def _verdict(results: GradeResults) -> str:
         for gap in gaps.itertuples()
     ]
     return f"On this term, A2GP's error is {', and '.join(words)}."
+
+
+def _ablation(results: GradeResults) -> Section:
+    measured, compared = (results.ablation[results.ablation["group_by"] == by] for by in ("ablation", "against"))
+    text = (
+        f"A2GP is a blend, weighted by the errors on a term that training held out. {results.on_time.blend} The second "
+        "row is the network trained again with the paper's modules switched off, which leaves its summary layer."
+    )
+    return Section(
+        "What each part adds", text, [card_tables.by_contender(measured, _MAIN), card_tables.comparisons(compared)]
+    )
 
 
 def _early(results: GradeResults) -> Section:

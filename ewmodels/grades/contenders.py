@@ -1,25 +1,24 @@
 """Wraps A2GP and its two baselines as contenders of the backtest."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import torch
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
-from threadpoolctl import threadpool_limits
 
 from ewmodels.grades.a2gp import training
 from ewmodels.grades.a2gp.baseline import Baseline
-from ewmodels.grades.a2gp.calibration import best_f1_threshold
+from ewmodels.grades.a2gp.blend import Blend, fit_tree, tabulate
+from ewmodels.grades.a2gp.calibration import best_f1_threshold, sigmoid
 from ewmodels.grades.a2gp.catalogue import PriorCourses
 from ewmodels.grades.a2gp.forecaster import GradeModel, forecast
-from ewmodels.grades.a2gp.inputs import Inputs, encode
-from ewmodels.grades.a2gp.network import describe, effects
+from ewmodels.grades.a2gp.inputs import encode
 from ewmodels.grades.a2gp.replays import Replays
 from ewmodels.grades.a2gp.transcripts import Transcripts
 
 A2GP, BASELINE, TREE = "A2GP", "Course mean + student offset", "Boosted tree"
+ALONE, BARE = "The network alone", "The network without its three modules"
 
 
 class Past(NamedTuple):
@@ -42,57 +41,43 @@ def as_contender(rows: pd.DataFrame, flag_at: float) -> pd.DataFrame:
 
 @dataclass
 class GradeContenders:
-    """The contenders of the grades backtest. It keeps A2GP's training curves for the card."""
+    """The contenders of the grades backtest. It keeps A2GP's training for the card."""
 
     flag_at: float | None = None
-    curves: pd.DataFrame | None = None
+    trained: training.Training | None = None
 
     def all(self) -> dict:
         return {A2GP: self.a2gp, BASELINE: self.baseline, TREE: self.boosted_tree}
 
     def a2gp(self, past: Past, coming: Coming) -> pd.DataFrame:
-        trained = training.train(*past)
-        self.curves = trained.curves
-        return self._forecast(trained.forecaster, coming, explain=True)
+        self.trained = training.train(*past)
+        return self._forecast(self.trained.forecaster, coming, explain=True)
 
     def baseline(self, past: Past, coming: Coming) -> pd.DataFrame:
         return self._forecast(Baseline.fit(past.transcripts), coming, explain=False)
 
-    @threadpool_limits.wrap(1, "openmp")  # Its threads spin, and crawl when Spark holds the other cores.
-    def boosted_tree(self, past: Past, coming: Coming) -> pd.DataFrame:
-        """Forecast with a boosted tree.
+    def ablated(self, coming: Coming) -> dict[str, pd.DataFrame]:
+        """Return the forecasts of the network alone, with and without its modules. `a2gp` must have run."""
+        assert self.trained
+        models = {ALONE: replace(self.trained.forecaster, blend=Blend()), BARE: training.without_modules(self.trained)}
+        return {name: self._forecast(model, coming, explain=False) for name, model in models.items()}
 
-        It learns from A2GP's own examples and summary inputs, and corrects the same course and student effects.
-        """
+    def boosted_tree(self, past: Past, coming: Coming) -> pd.DataFrame:
+        """Forecast with the blend's trees alone, which learn from A2GP's own examples and summary inputs."""
         replays, transcripts = Replays(*past), coming.transcripts
         examples = replays.examples(seed=0)
         registered = transcripts.term == coming.term
         inputs, _ = encode(replays.latest_catalogue(), transcripts.before(coming.term), transcripts.where(registered))
-        inputs = inputs[torch.from_numpy((np.cumsum(registered) - 1)[coming.cells])]
-        (known, known_anchor), (asked, anchor) = _tabulate(examples.inputs), _tabulate(inputs)
-        value, failed = examples.value.numpy(), examples.failed.numpy() > 0
-        graded = ~np.isnan(value)
-        depth = 3 if len(value) < 30_000 else 6
-        options = {"max_depth": depth, "max_iter": 120, "learning_rate": 0.05, "max_features": 0.3, "random_state": 0}
-        grade = HistGradientBoostingRegressor(loss="absolute_error", **options)
-        grade.fit(known[graded], (value - known_anchor)[graded])
-        rows = pd.DataFrame(
-            {"predicted": (anchor + grade.predict(asked)).clip(0, 1), "fail_probability": failed.mean()}
-        )
-        if min(failed.sum(), (~failed).sum()) < 2:
+        asked, anchor = tabulate(inputs[torch.from_numpy((np.cumsum(registered) - 1)[coming.cells])])
+        grade, failing, failed = fit_tree("grade", examples), fit_tree("failing", examples), examples.failed.numpy() > 0
+        assert grade
+        rows = pd.DataFrame({"predicted": (anchor + grade(asked)).clip(0, 1), "fail_probability": failed.mean()})
+        if not failing:
             return as_contender(rows, self.flag_at or 0.5)
-        failing = HistGradientBoostingClassifier(**options).fit(known, failed)
-        rows["fail_probability"] = failing.predict_proba(asked)[:, 1]
-        return as_contender(rows, self.flag_at or best_f1_threshold(failing.predict_proba(known)[:, 1], failed))
+        rows["fail_probability"] = sigmoid(failing(asked))
+        learned = sigmoid(failing(tabulate(examples.inputs)[0]))
+        return as_contender(rows, self.flag_at or best_f1_threshold(learned, failed))
 
     def _forecast(self, model: GradeModel, coming: Coming, explain: bool) -> pd.DataFrame:
         rows = forecast(model, coming.transcripts, coming.term, explain).loc[coming.cells]
         return as_contender(rows, self.flag_at or model.calibration.flag_at)
-
-
-def _tabulate(inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
-    """Return the inputs as one flat row each, and the forecast of the course and student effects alone."""
-    anchor = inputs.scale[:, 0] + inputs.scale[:, 1] * effects(inputs)
-    counts = torch.stack([anchor, inputs.total("graded")], dim=1)
-    columns = [describe(inputs.sums.sum(1)), describe(inputs.sums[:, -1]), inputs.context, inputs.nodes[:, 0], counts]
-    return torch.cat(columns, dim=1).numpy(), anchor.numpy()

@@ -10,6 +10,7 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.grade_records import grade_versions, refuse_unreadable
+from ewmodels.academic.running import class_gaps, standing_scores
 from ewmodels.academic.tables import GRADES, TERMS
 from ewmodels.errors import UserError
 from ewmodels.grades.a2gp.transcripts import Calendar, Transcripts
@@ -53,11 +54,20 @@ def read_versions(run: Run) -> DataFrame:
     return grade_versions(read(GRADES), read(TERMS), settings.grades, settings.zone)
 
 
-def build_matrices(run: Run, calendar: Calendar, cut: date | Column, term_ids: Sequence[str]) -> DataFrame:
-    """Build the matrices of the given terms, materialized for several uses. Refuse grades that cannot be read."""
-    versions = read_versions(run).where(F.col("term_id").isin(list(term_ids)) | ~F.col("term_id").isin(calendar.ids))
+def build_matrices(
+    run: Run, calendar: Calendar, cut: date | Column, term_ids: Sequence[str], scores: DataFrame | None = None
+) -> DataFrame:
+    """Build the matrices of the given terms, materialized for several uses. Refuse grades that cannot be read.
+
+    `scores` tell how courses were going while they ran.
+    """
+    chosen = F.col("term_id").isin(list(term_ids))
+    versions = read_versions(run).where(chosen | ~F.col("term_id").isin(calendar.ids))
     refuse_unreadable(versions, cut, run.settings.grades, run.settings.zone)
-    return materialize(grade_matrices(versions, cut))
+    if scores is None:
+        return materialize(grade_matrices(versions, cut))
+    dates = F.broadcast(run.warehouse.read(TERMS).select("term_id", "start_date", "end_date"))
+    return materialize(grade_matrices(versions, cut, class_gaps(run, scores.where(chosen)).join(dates, "term_id")))
 
 
 def matrices_for_term(run: Run, calendar: Calendar, term: int, as_of: date) -> DataFrame:
@@ -68,7 +78,8 @@ def matrices_for_term(run: Run, calendar: Calendar, term: int, as_of: date) -> D
     term_id = calendar.ids[term]
     cut = F.when(F.col("term_id") == term_id, min(as_of, calendar.first_day(term))).otherwise(as_of)
     earlier = [other for other, start in zip(calendar.ids, calendar.start, strict=True) if start < calendar.start[term]]
-    return build_matrices(run, calendar, cut, [*earlier, term_id])
+    scores = standing_scores(run, [as_of])
+    return build_matrices(run, calendar, cut, [*earlier, term_id], scores and scores.where(F.col("term_id") != term_id))
 
 
 def stamped(run: Run, rows: DataFrame, as_of: date) -> DataFrame:

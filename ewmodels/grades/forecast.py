@@ -10,7 +10,9 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
 from ewmodels.academic.results import Result
-from ewmodels.academic.tables import GRADES, TERMS
+from ewmodels.academic.running import FRESH_DAYS
+from ewmodels.academic.standing import registered_by
+from ewmodels.academic.tables import GRADES, STUDENTS, TERMS
 from ewmodels.errors import UserError
 from ewmodels.grades import data as matrices
 from ewmodels.grades.a2gp.transcripts import Calendar
@@ -123,18 +125,24 @@ def _coming_terms(run: Run, calendar: Calendar, as_of: date) -> tuple[list[int],
     """Return the coming terms that have registrations, in date order, and the state of the transcripts.
 
     The matrices can change only if that state does: by a commit, or as the days bring grades and term ends into view.
+    Each scored night changes it too, since the running courses are inputs.
     """
     ahead = [term for term in range(len(calendar.ids)) if calendar.first_day(term) >= as_of]
     if not ahead:
         return [], None
     known = F.col("known_on") < as_of
     removed = F.coalesce(known & (F.col("result") >= int(Result.WITHDRAWN)), F.lit(False))
-    by_term = matrices.read_versions(run).groupBy("term_id")
+    by_term = matrices.read_versions(run).where(registered_by(as_of)).groupBy("term_id")
     counts = by_term.agg(F.count_if(known).alias("known"), F.count_if(~removed).alias("registered")).collect()
     registered = {row.term_id for row in counts if row.registered}
     days_since_end = np.digitize(as_of.toordinal() - calendar.end, [1, 2, DAYS_TO_GRADE + 1]).tolist()
     versions = (run.warehouse.version(GRADES), run.warehouse.version(TERMS))
-    state = (*versions, sum(row.known for row in counts), days_since_end)
+    scored = run.warehouse.nights(all_tables()["course_risk"])
+    running = [
+        (night, scored[night]) for night in sorted(scored) if 0 <= (as_of - night).days <= FRESH_DAYS["course_risk"]
+    ]
+    sizes = sum(row.known for row in counts), sum(row.registered for row in counts)
+    state = (*versions, sizes, days_since_end, running[-1:])
     return [term for term in ahead if calendar.ids[term] in registered], state
 
 
@@ -149,7 +157,8 @@ def _live_model(models: list[registry.ModelVersion], calendar: Calendar, term: i
 
 
 def _checksum(run: Run, *parts: object) -> str:
-    return digest(parts, run.settings.zone, run.settings.grades.model_dump_json())
+    programs = run.warehouse.version(STUDENTS) if run.settings.grades.pass_marks else None
+    return digest(parts, run.settings.zone, run.settings.grades.model_dump_json(), programs)
 
 
 def _gather(run: Run, calendar: Calendar, term: int, as_of: date, version: str | None) -> _Inputs:
@@ -185,7 +194,11 @@ def _publish(run: Run, inputs: _Inputs, store_matrices: bool = True) -> Scored:
     model = _model(run, inputs)
     with step(f"forecasting {inputs.registrations:,} registrations"):
         scale = run.settings.grades
-        rows = forecast_term(inputs.matrices, model, inputs.calendar, inputs.term, inputs.graded_through, scale)
+        students = inputs.matrices.withColumn("program", F.lit(None).cast("string"))
+        if any(rule.program for rule in scale.pass_marks):
+            programs = run.warehouse.read(STUDENTS).select("student_id", "program")
+            students = inputs.matrices.join(programs, "student_id", "left")
+        rows = forecast_term(students, model, inputs.calendar, inputs.term, inputs.graded_through, scale)
         marks = {"model_version": F.lit(inputs.model_version).cast("string"), "inputs_checksum": F.lit(inputs.checksum)}
         rows = materialize(matrices.stamped(run, rows.withColumns(marks), as_of))
     with step("checking and storing the forecast"):

@@ -9,20 +9,26 @@ from pyspark.sql import Column, DataFrame, Window
 from pyspark.sql import functions as F
 
 from ewmodels.academic.results import Result
-from ewmodels.academic.standing import standing_grades
+from ewmodels.academic.standing import KEY, standing_grades
 from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES, Calendar, Transcripts
 
 CELL_ARRAYS = {"term_ids": "term_id", "course_codes": "course_code", "grades": "value", "results": "result"}
+CELL_ARRAYS |= {"risk_gaps": "risk_gap", "score_gaps": "score_gap"}
 DAYS_TO_GRADE = 60
 _RECENT_TAKERS = 200  # Bounds the pairs of courses to count, however large a course is.
 
 
-def grade_matrices(versions: DataFrame, cut: date | Column) -> DataFrame:
+def grade_matrices(versions: DataFrame, cut: date | Column, gaps: DataFrame | None = None) -> DataFrame:
     """Return one row a student, with an array for each part of a cell.
 
-    A course that was not taken has no cell, rather than a zero.
+    A course that was not taken has no cell, rather than a zero. `gaps` come from `class_gaps`, with their terms'
+    dates. A running course that has them gets a cell even if the transcript does not list it yet.
     """
     standing = standing_grades(versions, cut)
+    if gaps is None:
+        standing = standing.withColumns(dict.fromkeys(("risk_gap", "score_gap"), F.lit(None).cast("double")))
+    else:
+        standing = standing.join(gaps, [*KEY, "start_date", "end_date"], "full").fillna({"result": int(Result.PENDING)})
     # A registration counts while its term is open. Once that term's grades are in, one without a result says nothing,
     # and a row whose only version was posted after the cut must not show through.
     term_graded = F.count("value").over(Window.partitionBy("student_id", "term_id")) > 0
@@ -88,7 +94,7 @@ def to_transcripts(matrices: pa.Table, calendar: Calendar, pass_mark: float) -> 
 
     Training and the scoring UDF both come through here.
     """
-    term_ids, codes, grades, results = (pc.list_flatten(matrices[name]) for name in CELL_ARRAYS)
+    term_ids, codes, grades, results, risk_gaps, score_gaps = (pc.list_flatten(matrices[name]) for name in CELL_ARRAYS)
     codes = codes.dictionary_encode().to_pandas()
     cells = {
         "student": pc.list_parent_indices(matrices["results"]).to_numpy(),
@@ -96,5 +102,7 @@ def to_transcripts(matrices: pa.Table, calendar: Calendar, pass_mark: float) -> 
         "course_code": codes.cat.reorder_categories(sorted(codes.cat.categories)),
         "value": grades.cast(pa.float64()).to_numpy(),
         "result": results.to_numpy(),
+        "risk_gap": risk_gaps.cast(pa.float64()).to_numpy(),
+        "score_gap": score_gaps.cast(pa.float64()).to_numpy(),
     }
     return Transcripts.from_cells(pd.DataFrame(cells), calendar, pass_mark)

@@ -21,6 +21,9 @@ class Trial:
     training_results: int
     backtest: Backtest
     curves: pd.DataFrame
+    blend: str
+    ablated: dict[str, pd.DataFrame]
+    """The forecasts of parts of A2GP, for the same rows."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,8 @@ class GradeResults:
     """The returning students' metrics by course, largest course first."""
     compared: pd.DataFrame
     hidden: pd.DataFrame | None
+    ablation: pd.DataFrame
+    """The returning students' metrics for the network with and without its modules, and the differences."""
 
     @classmethod
     def measure(
@@ -57,6 +62,7 @@ class GradeResults:
         ]
         by_course = pd.concat([part for part in parts if len(part)] or parts[:1])
         by_course = by_course[by_course["metric"].isin(COURSE_METRICS)]
+        parts_alone = Backtest(everyone.truth, on_time.ablated).where(everyone.truth["history"] == "earlier grades")
         return cls(
             term_id,
             on_time,
@@ -69,11 +75,12 @@ class GradeResults:
             by_course.sort_values("row_count", ascending=False, kind="stable"),
             returning.compare(),
             early.backtest.metrics().assign(group_by="hidden_term", group_value=hidden_term) if early else None,
+            pd.concat([parts_alone.metrics().assign(group_by="ablation"), parts_alone.compare()]),
         )
 
     def of_history(self, history: str) -> pd.DataFrame:
         return self.by_history[self.by_history["group_value"] == history]
 
     def long_rows(self) -> pd.DataFrame:
-        parts = (self.overall, self.by_history, self.by_course, self.compared, self.hidden)
+        parts = (self.overall, self.by_history, self.by_course, self.compared, self.hidden, self.ablation)
         return pd.concat([part for part in parts if part is not None and len(part)], ignore_index=True)

@@ -8,6 +8,8 @@ from ewmodels.runs.tables import RUN_ID
 from ewmodels.warehouse.declaration import Column, Table
 
 _AS_OF = Column("as_of", "date", "Only what was known at 00:00 on this day counts.", required=True)
+USUAL_CLASS_SPREAD = 0.6
+"""The `class_spread` of a forecast whose model has not measured one."""
 _METHODS = tuple(
     model + lacking
     for model in ("a2gp", "baseline")
@@ -29,6 +31,8 @@ GRADE_MATRICES = Table(
             "Each cell's result: 0 pending, 1 graded, 2 pass, 3 fail, 4 withdrawn, 5 audit, 6 transfer credit.",
             required=True,
         ),
+        Column("risk_gaps", "array<double>", "Each cell's log-odds of risk, less the class's, while the course ran."),
+        Column("score_gaps", "array<double>", "The same for its course score, on 0-1."),
         Column("known_through", "date", "The day on which the latest of these results became known."),
         RUN_ID,
     ),
@@ -72,7 +76,11 @@ GRADE_FORECAST = Table(
         Column("grade_low", "double", "The lower end of the 80% interval.", required=True),
         Column("grade_high", "double", "The upper end of the 80% interval.", required=True),
         Column("fail_probability", "double", "The chance of failing, if the student finishes.", True, (0, 1)),
-        Column("at_risk", "boolean", "Whether that chance reaches the flagging threshold.", required=True),
+        Column("at_risk", "boolean", "Whether that chance reaches the threshold, or is in the top 5%.", required=True),
+        Column("pass_mark", "double", "The worst grade that passes this course for this student."),
+        Column("dfw_probability", "double", "The chance of a D, a failure or a withdrawal.", between=(0, 1)),
+        Column("provisional_courses", "int", "The running courses whose scores and risk the forecast used."),
+        Column("class_spread", "double", "How far a class's log-odds of failing strays as a whole, as a deviation."),
         Column("grades_through_term", "string", "The latest term whose grades were known."),
         Column("method", "string", "The model, and what it had no earlier grades for.", True, one_of=_METHODS),
         *(

@@ -9,6 +9,7 @@ import torch
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.academic.running import past_scores
 from ewmodels.errors import UserError
 from ewmodels.grades import data as matrices
 from ewmodels.grades.a2gp import training
@@ -65,6 +66,7 @@ class GradeCandidate:
         for term in transcripts.finished_terms():
             failed = transcripts.failed[transcripts.finished & (transcripts.term == term)]
             run.report(f"  {transcripts.calendar.ids[term]}: {len(failed):,} results, {failed.mean():.1%} failed")
+        run.report(str(self._training.forecaster.blend))
         facts, tensors = self._training.forecaster.state()
         config = {"scale": run.settings.grades.model_dump(include=_SCALE), **facts}
         ((known_through,),) = data.matrices.agg(F.max("known_through")).collect()
@@ -81,7 +83,7 @@ def training_data(run: Run, calendar: Calendar, as_of: date, terms: Sequence[str
         if term_id not in finished:
             raise UserError(f"The grades of {term_id}, which ends on {last_day}, are not known as of {as_of}.")
     with step(f"building and checking the grade matrices as of {as_of}"):
-        rows = matrices.build_matrices(run, calendar, as_of, terms or finished)
+        rows = matrices.build_matrices(run, calendar, as_of, terms or finished, past_scores(run))
         matrices.check_matrices(run, rows, as_of)
     with step("choosing each course's prior courses"):
         priors = materialize(prior_courses(rows))

@@ -8,7 +8,7 @@ import pandas as pd
 
 from ewmodels.errors import UserError
 from ewmodels.modelling.cards.card import Card
-from ewmodels.modelling.kinds import ModelKind
+from ewmodels.modelling.kinds import ModelKind, recall_for
 from ewmodels.modelling.stored_metrics import store_metrics
 from ewmodels.results import BacktestResult
 from ewmodels.runs.run import Run
@@ -24,6 +24,7 @@ class Evaluation:
 def backtest(run: Run, kind: ModelKind, test_term: str, terms: Sequence[str] | None, card: Path) -> BacktestResult:
     if test_term in (terms or ()):
         raise UserError(f"--terms names the test term, {test_term}. A model cannot be tested on what it learned from.")
+    recall_for(run, kind, run.settings.today())
     evaluation = kind.evaluate(run, test_term, terms)
     evaluation.card.write(card)
     store_metrics(run, evaluation.metrics, kind=kind.name, evaluation="backtest", term_id=test_term)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ewmodels.results import Scored
     from ewmodels.runs.run import Run
 
-KINDS = ("risk", "grades")
+KINDS = ("risk", "grades", "persistence")
 """The kinds, in the order in which a night scores them. Each is a package whose `kind.py` defines `KIND`."""
 
 
@@ -27,6 +27,11 @@ class ModelKind(ABC):
     name: str
     learns_from: str
     """The input table whose terms bring new outcomes, which decides when a scheduled training is due."""
+    trainable = "true"
+    """SQL that says whether a site has the data that this kind cannot learn without. A schedule asks it first."""
+
+    def recall(self, run: Run, as_of: date) -> None:  # noqa: B027
+        """Store what this kind would have said during past terms, for the kinds after it to learn from."""
 
     @abstractmethod
     def fallback(self, run: Run) -> str:
@@ -49,3 +54,9 @@ def model_kind(name: str) -> ModelKind:
     if name not in KINDS:
         raise UserError(f"There is no kind of model named {name!r}. Choose from: {', '.join(KINDS)}.")
     return importlib.import_module(f"ewmodels.{name}.kind").KIND
+
+
+def recall_for(run: Run, kind: ModelKind, as_of: date) -> None:
+    """Have each kind that a night scores before this one store its view of the terms that had ended by `as_of`."""
+    for name in KINDS[: KINDS.index(kind.name)]:
+        model_kind(name).recall(run, as_of)

@@ -14,7 +14,7 @@ from ewmodels.modelling.tables import MODEL_FILES, MODELS
 from ewmodels.warehouse.store import Warehouse
 
 MODEL_FORMAT = 2
-"""Format 2 adds fields to a risk model's scaling. Their defaults describe a model of format 1."""
+"""Format 2 adds fields to the risk and grade models. Their defaults describe a model of format 1."""
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""Stores the harness's measurements, for either model."""
+"""Stores the harness's measurements, for any kind of model."""
 
 from datetime import UTC, datetime
 

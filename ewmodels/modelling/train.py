@@ -9,7 +9,7 @@ import pandas as pd
 
 from ewmodels.modelling import registry
 from ewmodels.modelling.gate import Gate
-from ewmodels.modelling.kinds import ModelKind
+from ewmodels.modelling.kinds import ModelKind, recall_for
 from ewmodels.modelling.stored_metrics import store_metrics
 from ewmodels.results import TrainResult
 from ewmodels.runs.run import Run
@@ -46,6 +46,7 @@ class Candidate(Protocol):
 
 
 def train(run: Run, kind: ModelKind, as_of: date, terms: Sequence[str] | None) -> TrainResult:
+    recall_for(run, kind, as_of)
     candidate = kind.candidate(run, as_of, terms)
     live = registry.live(registry.versions(run.warehouse, kind.name))
     # A live model that has learned from the held-out rows would win unfairly.

@@ -1,13 +1,12 @@
 """Tests CR-NODE forward on one term, week by week, through the feature path that the night uses."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-import pandas as pd
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.academic.audit import audit_by_student
 from ewmodels.academic.tables import STUDENTS
 from ewmodels.errors import UserError
 from ewmodels.modelling.backtest import Evaluation
@@ -48,7 +47,8 @@ def evaluate(run: Run, test_term: str, terms: Sequence[str] | None) -> Evaluatio
         )
     assert contenders.model
     with step("measuring the forecasts"):
-        results = RiskResults.measure(tested, split.test, _audit(run), contenders.model, split.terms, split.overlapping)
+        audit = audit_by_student(run.warehouse.read(STUDENTS))
+        results = RiskResults.measure(tested, split.test, audit, contenders.model, split.terms, split.overlapping)
         card = risk_card(results, settings, run.settings.simulated)
     return Evaluation(card, results.long_rows(), summary_lines(results))
 
@@ -80,9 +80,3 @@ def _few_enough(cuts: DataFrame) -> DataFrame:
     """Sample the cuts down to about `MOST_TEST_ROWS` rows. It keeps whole courses, the same ones every week."""
     share = MOST_TEST_ROWS / (cuts.agg(F.sum("class_size")).collect()[0][0] or 1)
     return cuts.where(F.pmod("course", F.lit(1000)) < 1000 * share)
-
-
-def _audit(run: Run) -> pd.DataFrame:
-    students = run.warehouse.read(STUDENTS).select("student_id", "program", "audit").toArrow().to_pandas()
-    attributes = pd.DataFrame([json.loads(text) for text in students["audit"].fillna("{}")], dtype=object)
-    return attributes.assign(program=students["program"]).set_axis(students["student_id"])

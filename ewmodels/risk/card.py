@@ -6,10 +6,10 @@ from ewmodels import text
 from ewmodels.modelling.cards import plots as card_plots
 from ewmodels.modelling.cards import tables as card_tables
 from ewmodels.modelling.cards.card import Card, Section
-from ewmodels.modelling.harness import FEWEST_ROWS
+from ewmodels.modelling.fairness import fairness_section
 from ewmodels.risk.contenders import CR_NODE
 from ewmodels.risk.inputs import FACTORS
-from ewmodels.risk.results import AUDITED, RiskResults
+from ewmodels.risk.results import RiskResults
 from ewmodels.risk.shap_values import MEASURES
 from ewmodels.settings.risk import RiskSettings
 
@@ -91,7 +91,7 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
     return Card(
         f"Course risk for {results.term_id}",
         _verdict(results),
-        [baselines, weekly, flags, _fairness(results), learning],
+        [baselines, weekly, flags, fairness_section(f"Fairness on day {results.day}", results.fairness), learning],
         card_tables.headlines(overall, CR_NODE, ("auc", "pr_auc", "macro_f1", "ece", "precision_at_capacity")),
         {
             "Trained on": ", ".join(results.learned_from),
@@ -102,22 +102,6 @@ def risk_card(results: RiskResults, settings: RiskSettings, simulated: bool) -> 
         _warnings(results),
         simulated,
     )
-
-
-def _fairness(results: RiskResults) -> Section:
-    title = f"Fairness on day {results.day}"
-    if results.fairness.empty:
-        return Section(title, "Not audited: the `students` table has no column to audit by.")
-    tables = [
-        card_tables.by_group(rows, AUDITED, str(column).removeprefix("audit."))
-        for column, rows in results.fairness.groupby("group_by", sort=False)
-    ]
-    about = (
-        "These columns are never inputs. The miss rate is the share of those who failed that were not flagged. A group "
-        "whose mean probability is far from its fail rate is scored too high or too low. "
-        f"Groups under {FEWEST_ROWS} rows are too few to tell."
-    )
-    return Section(title, about, tables)
 
 
 def _verdict(results: RiskResults) -> str:

@@ -15,11 +15,12 @@ from ewmodels.academic.records import AcademicRecords
 from ewmodels.errors import UserError
 from ewmodels.ingest.events.clocks import LEAD_DAYS, Logs, course_clocks
 from ewmodels.ingest.events.stored import views_by_source
+from ewmodels.ingest.listed_signals import refuse_audit_columns
 from ewmodels.ingest.tables import ACTIVITY_WINDOWS
 from ewmodels.quality.validate import with_key_copies
 from ewmodels.risk.features.assembly import Facts, Features, features
 from ewmodels.risk.features.cuts import class_sizes
-from ewmodels.risk.signal_checks import refuse_audit_columns, warn_of_unknown_signals
+from ewmodels.risk.signal_checks import warn_of_unknown_signals
 from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import ensure_partitions, materialize
 

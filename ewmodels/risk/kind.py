@@ -29,6 +29,11 @@ class CourseRisk(ModelKind):
 
         return evaluate(run, test_term, terms)
 
+    def recall(self, run: Run, as_of: date) -> None:
+        from ewmodels.risk.recall import recall
+
+        recall(run, as_of)
+
     def score(self, run: Run, nights: Sequence[date], replace: bool) -> list[Scored]:
         from ewmodels.risk.score import score
 

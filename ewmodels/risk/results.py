@@ -7,6 +7,7 @@ import pandas as pd
 import shap
 
 from ewmodels.academic.tables import MOST_GROUPS
+from ewmodels.modelling.fairness import fairness
 from ewmodels.modelling.harness import Backtest
 from ewmodels.risk.contributions import explain
 from ewmodels.risk.crnode.model import RiskModel
@@ -15,7 +16,6 @@ from ewmodels.risk.shap_values import MEASURES, explanation
 
 FOCUS_DAY = 28
 DRAWS = 200
-AUDITED = ("miss_rate", "flag_rate", "mean_probability", "fail_rate", "ece", "auc")
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class RiskResults:
             day,
             on_day,
             on_day.compare(DRAWS),
-            fairness(on_day.only(on_day.champion), audit),
+            fairness(on_day.only(on_day.champion), audit, MOST_GROUPS),
             explanation(explained.assign(**measures)),
         )
 
@@ -71,13 +71,3 @@ class RiskResults:
 
     def long_rows(self) -> pd.DataFrame:
         return pd.concat([part for part in (self.weekly, self.compared, self.fairness) if len(part)])
-
-
-def fairness(tested: Backtest, audit: pd.DataFrame) -> pd.DataFrame:
-    """Return long rows of metrics for each group of each audit column, with `group_by` as `audit.COLUMN`."""
-    attributes = audit.reindex(tested.truth["student"]).add_prefix("audit.").set_axis(tested.truth.index)
-    attributes = attributes.loc[:, attributes.nunique().between(1, MOST_GROUPS)]
-    grouped = Backtest(tested.truth.join(attributes), tested.forecasts)
-    parts = [grouped.metrics(column, DRAWS) for column in attributes]
-    found = pd.concat(parts) if parts else tested.metrics(draws=0)[:0]
-    return found[found["metric"].isin(AUDITED)]

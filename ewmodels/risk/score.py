@@ -1,7 +1,6 @@
 """The score stage: scores nights, and commits them to `course_risk` at once."""
 
-import dataclasses
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date, timedelta
 from functools import partial
 from itertools import groupby
@@ -15,33 +14,26 @@ from ewmodels.errors import CheckFailed, UserError
 from ewmodels.ingest.current_ids import under_current_ids
 from ewmodels.ingest.freshness.nights import check_freshness
 from ewmodels.ingest.freshness.shortfalls import SMALLEST_ROSTER
-from ewmodels.modelling import registry
 from ewmodels.progress import step
 from ewmodels.quality.validate import with_key_copies
 from ewmodels.results import Scored
 from ewmodels.risk.accounts import Accounts
 from ewmodels.risk.data import RiskData
 from ewmodels.risk.drift import record_drift
-from ewmodels.risk.features.assembly import explained_rows
 from ewmodels.risk.flags import NIGHTS, flagged
 from ewmodels.risk.inputs import FACTORS
-from ewmodels.risk.progress_notes import with_progress_notes
+from ewmodels.risk.passes import enrollments_by_night, on_nights, plan_passes, score_passes
 from ewmodels.risk.reasons import with_top_reasons
-from ewmodels.risk.starter import level, shipped
-from ewmodels.risk.starter.nights import nightly_levels
-from ewmodels.risk.stored_model import StoredModel
+from ewmodels.risk.starter import level
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.risk.term_review import review_ended_terms
-from ewmodels.risk.udf import METHODS, scored
+from ewmodels.risk.udf import METHODS
 from ewmodels.runs.nights import newest_night
 from ewmodels.runs.run import Run
 from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
 from ewmodels.runtime.frames import materialize, stack
 from ewmodels.runtime.threads import in_parallel
 from ewmodels.warehouse.store import conform
-
-ROWS_A_PASS = 1_000_000
-"""About how many enrolment-nights a backfill builds features for at a time."""
 
 
 def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Scored]:
@@ -60,7 +52,7 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
     sizes = warehouse.night_sizes(COURSE_RISK)
     check_freshness(run, data, nights, sizes)
     cuts = data.sized(nightly_cuts(data.calendar, nights))
-    current = {row.as_of: row.size for row in cuts.groupBy("as_of").agg(F.sum("class_size").alias("size")).collect()}
+    current = enrollments_by_night(cuts)
     _guard_published_nights(run, nights, sizes, current, replace)
     review_ended_terms(run, data, published, newest)
     accounts = Accounts(run, data, cuts, nights, newest)
@@ -71,29 +63,18 @@ def score(run: Run, wanted: Sequence[date], replace: bool = False) -> list[Score
         if published.keys() & set(nights):
             warehouse.overwrite_unchanged(COURSE_RISK, warehouse.rows(COURSE_RISK, []), these, since)
         accounts.store([])
-        run.report(f"No course with students is running {_when(nights)}, so there is nobody to score.")
+        run.report(f"No course with students is running {on_nights(nights)}, so there is nobody to score.")
         return []
 
-    passes, parts = list(_passes(run, data, current)), []
+    passes = list(plan_passes(run, data, current))
     models = {model.version: model for model, _ in passes}
-    with step(f"scoring {_when(sorted(current))}", parts=len(passes)) as scoring:
-        for model, some in passes:
-            with step(f"building and checking features {_when(some)}"):
-                found = data.features(cuts.where(F.col("as_of").isin(some)))
-            with step(f"scoring and explaining with {model.version or 'the rule'}"):
-                rows = explained_rows(found)
-                if model.is_starter:
-                    sound = dataclasses.replace(found, static=accounts.without_withheld(found.static))
-                    levels = nightly_levels(sound, model, {night: current[night] for night in some})
-                    rows = rows.join(F.broadcast(levels), "as_of", "inner")
-                parts.append(materialize(with_progress_notes(scored(rows, model, found.signals), found.work)))
-            scoring.advance()
+    scores = score_passes(data, cuts, current, passes, accounts.without_withheld)
 
     with step("flagging, checking and storing the scores"):
         recent = F.col("as_of").between(min(nights) - timedelta(NIGHTS), max(nights)) & ~these
         before = under_current_ids(warehouse.read(COURSE_RISK).where(recent), warehouse)
         by_starter = any(model.is_starter for model in models.values())
-        rows = flagged(accounts.withhold(stack(parts)), before, run.settings.risk.capacity, by_starter)
+        rows = flagged(accounts.withhold(scores), before, run.settings.risk.capacity, by_starter)
         rows = with_top_reasons(rows).withColumns(
             {"run_id": F.lit(run.id), "backfilled": F.col("as_of") < F.lit(newest)}
         )
@@ -160,23 +141,6 @@ def _has_roster(run: Run) -> bool:
     )
 
 
-def _passes(run: Run, data: RiskData, sizes: Mapping[date, int]) -> Iterator[tuple[StoredModel, list[date]]]:
-    """Yield each model with a group of nights that it scores in one pass."""
-    versions = registry.versions(run.warehouse, "risk")
-    unlearned = shipped.unlearned(data.calendar, sizes) if run.settings.risk.starter else []
-    fallbacks = {model.version: model for model in (shipped.starter(), StoredModel())}
-    by_model: dict[str | None, list[date]] = {}
-    for night in sorted(sizes):
-        live = registry.live(versions, night)
-        name = live.model_version if live else shipped.starter().version if night in unlearned else None
-        by_model.setdefault(name, []).append(night)
-    for name, nights in by_model.items():
-        model = fallbacks.get(name) or StoredModel(name, *registry.load(run.warehouse, str(name)))
-        at_once = max(ROWS_A_PASS // max(sizes.values()), 1)
-        for first in range(0, len(nights), at_once):
-            yield model, nights[first : first + at_once]
-
-
 def _for_checking(rows: DataFrame, before: DataFrame) -> DataFrame:
     """Add the measures that the suite checks. `before` has the nights published just before these."""
     nights = (
@@ -197,7 +161,3 @@ def _for_checking(rows: DataFrame, before: DataFrame) -> DataFrame:
             "flagged_jump": F.try_element_at(lookup, "as_of"),
         }
     )
-
-
-def _when(nights: Sequence[date]) -> str:
-    return f"on {nights[0]}" if len(nights) == 1 else f"from {nights[0]} to {nights[-1]}"

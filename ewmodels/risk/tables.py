@@ -68,6 +68,18 @@ COURSE_RISK_CURRENT = replace(
     partition_by=None,
 )
 
+PAST_RISKS = Table(
+    "past_risks",
+    "Two nights of each past term, scored by a model that had not seen it. The other kinds of model learn from them.",
+    (
+        *(AS_OF, TERM_ID, STUDENT_ID, COURSE_ID),
+        *map(COURSE_RISK.column, ("risk", "current_score")),
+        *(MODEL_VERSION, RUN_ID),
+    ),
+    key=("as_of", "student_id", "course_id"),
+    partition_by="as_of",
+)
+
 ROSTER_COUNTS = Table(
     "roster_counts",
     "What became of every row of `enrollments` on each night. Those that are not left out are in `course_risk`.",

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from ewmodels.academic.tables import COURSE_ID, INSTRUCTORS, STUDENT_ID, TERM_ID
+from ewmodels.persistence.tables import LEAVING_RISK
 from ewmodels.risk.tables import AS_OF, COURSE_RISK
 from ewmodels.runs.tables import RUN_ID
 from ewmodels.warehouse.declaration import Column, Table
@@ -29,6 +30,7 @@ WORKLIST = Table(
         Column("course_title", "string", "That course's name. The next columns are about it.", required=True),
         *map(COURSE_RISK.column, FROM_THE_COURSE),
         Column("other_courses", "string", "The names of the student's other flagged courses."),
+        replace(LEAVING_RISK.column("leave_probability"), required=False),
         Column("last_contact_at", "timestamp", "The latest row of `outreach` before the night."),
         Column("last_contact_kind", "string", "Its `kind`."),
         Column("last_contact_result", "string", "Its `result`."),

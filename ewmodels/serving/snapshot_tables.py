@@ -6,6 +6,7 @@ from ewmodels.academic.tables import COURSE_ID, STUDENT_ID, TERM_ID
 from ewmodels.grades.tables import GRADE_FORECAST
 from ewmodels.risk.tables import AS_OF, COURSE_RISK
 from ewmodels.runs.tables import RUN_ID
+from ewmodels.serving.outlook_tables import LEAVING, NEXT_TERM
 from ewmodels.serving.tables import ADVISER_ID, DEPARTMENT, OUTLOOK
 from ewmodels.warehouse.declaration import Column, Table
 
@@ -13,10 +14,11 @@ SNAPSHOT = Column("snapshot", "string", "The snapshot's name.", required=True)
 
 FORECAST_NAMES = {
     "as_of": "forecast_as_of",
-    **{name: name for name in ("predicted_grade", "grade_low", "grade_high", "fail_probability")},
+    **{name: name for name in ("predicted_grade", "grade_low", "grade_high", "fail_probability", "dfw_probability")},
     **{name: f"forecast_{name}" for name in ("at_risk", "method", "model_version")},
 }
 """The columns of `grade_forecast` that a snapshot copies, and their names there."""
+FROM_THE_OUTLOOK = (*LEAVING, *NEXT_TERM)
 
 
 def _forecast_column(name: str) -> Column:
@@ -41,6 +43,7 @@ TERM_SNAPSHOTS = Table(
         *(replace(column, required=False) for column in COURSE_RISK.columns[COURSE_RISK.names.index("risk") :]),
         *map(_forecast_column, FORECAST_NAMES),
         *OUTLOOK,
+        *FROM_THE_OUTLOOK,
     ),
     key=("snapshot", "student_id", "course_id", "course_code"),
     partition_by="snapshot",

@@ -7,6 +7,7 @@ from ewmodels.grades.tables import GRADE_FORECAST
 from ewmodels.risk.tables import AS_OF, COURSE_RISK, COURSE_RISK_CURRENT, RISK_REASONS
 from ewmodels.runs.tables import RUN_ID
 from ewmodels.serving import advising_tables as advising
+from ewmodels.serving import outlook_tables as outlook
 from ewmodels.warehouse.declaration import Column, Table
 
 UNASSIGNED = "Unassigned"
@@ -168,6 +169,9 @@ FOR_BI = (
     COURSE_SUMMARY,
     DEPARTMENT_SUMMARY,
     ENROLLMENT_OUTCOMES,
+    outlook.STUDENT_OUTLOOK_CURRENT,
+    outlook.STUDENT_OUTLOOK,
+    outlook.COURSE_OUTLOOK,
     advising.WORKLIST,
     advising.WORKLIST_COUNTS,
     advising.WORKLIST_DRAWS,

@@ -1,6 +1,7 @@
 """Defines the institution's grading scale and codes: the `[grades]` section of the settings."""
 
 import difflib
+from fnmatch import fnmatchcase
 from typing import Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator, model_validator
@@ -10,6 +11,20 @@ from ewmodels.settings.named_scales import COMMON_CODES, NAMED_SCALES, CodeMeani
 RANGE_KEYS = ("min", "max", "pass_mark", "lower_is_better")
 _FULL_MARKS = (10, 20, 30, 100)
 """The tops of the scales on which a grade is a share of full marks."""
+
+
+class PassMark(BaseModel):
+    """Another pass mark for the courses and the programme that match. `*` stands for any text, and case is ignored."""
+
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False)
+
+    mark: float | str
+    course: str | None = None
+    program: str | None = None
+
+    def covers(self, course: str, program: str | None) -> bool:
+        pairs = ((self.course, course), (self.program, program or ""))
+        return all(not pattern or fnmatchcase(text.casefold(), pattern.casefold()) for pattern, text in pairs)
 
 
 class GradeSettings(BaseModel):
@@ -39,6 +54,16 @@ class GradeSettings(BaseModel):
     )
     resit: Literal["latest", "highest"] = Field(
         "latest", description="Which of several results for one course in one term counts, as after a resit."
+    )
+    pass_marks: list[PassMark] = Field(
+        default=[],
+        description='Other pass marks for forecasts, such as [{ course = "NURS*", program = "Nursing", mark = "C" }]. '
+        "The first that matches applies.",
+    )
+    dfw_mark: float | str | None = Field(
+        None,
+        description="The worst grade that is neither a D nor a failure, for `dfw_probability`. "
+        "By default it is C- on the American scales, and the pass mark on others.",
     )
     flag_at: float | None = Field(
         None,
@@ -84,7 +109,35 @@ class GradeSettings(BaseModel):
             raise ValueError(f"grades.letters {', '.join(outside)} must lie between {scale}")
         if both := sorted(self.letters.keys() & self.codes.keys()):
             raise ValueError(f"{', '.join(both)} is in both grades.letters and grades.codes: remove one")
+        for mark in (*(rule.mark for rule in self.pass_marks), *filter(None, [self.dfw_mark])):
+            if isinstance(mark, str) and mark.strip().upper() not in self.known_letters():
+                raise ValueError(f"the mark {mark!r} is not a letter of this scale; give a number, without quotes")
+            if not self.min <= self._number(mark) <= self.max:
+                raise ValueError(f"the mark {mark} must lie between {scale}")
         return self
+
+    def _number(self, mark: float | str) -> float:
+        return self.known_letters()[mark.strip().upper()] if isinstance(mark, str) else mark
+
+    def pass_mark_for(self, course: str, program: str | None) -> float:
+        return next(
+            (self._number(rule.mark) for rule in self.pass_marks if rule.covers(course, program)), self.pass_mark
+        )
+
+    def line_under(self, mark: float) -> float:
+        """Return, on 0-1, the line that a grade must reach to be as good as `mark`.
+
+        Where the mark is a letter's number, the line lies halfway to the next letter down.
+        """
+        shares = [(number - self.worst) / self.span for number in (mark, *self.known_letters().values())]
+        share, worse = shares[0], [other for other in shares if other < shares[0]]
+        return (share + max(worse)) / 2 if mark != self.pass_mark and worse and share in shares[1:] else share
+
+    @property
+    def dfw_line(self) -> float:
+        american = self.known_letters().keys() >= {"C-", "D+"} and self.scale in (None, "us", "percent")
+        mark = self.dfw_mark if self.dfw_mark is not None else "C-" if american else self.pass_mark
+        return max(self.line_under(self._number(mark)), self.pass_share)
 
     @property
     def _grade_points(self) -> bool:

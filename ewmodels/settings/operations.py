@@ -19,7 +19,7 @@ class NightSettings(Section):
 
 class AirflowSettings(Section):
     nightly: Cron = Field("0 5 * * *", description='When the night starts: cron, in local time. "" is by hand only.')
-    retraining: Cron = Field("0 10 * * 6", description="When both models are trained again.")
+    retraining: Cron = Field("0 10 * * 6", description="When the models are trained again.")
     maintenance: Cron = Field("0 14 * * 0", description="When tables are compacted and old versions expire.")
     ready_file: str | None = Field(
         None,

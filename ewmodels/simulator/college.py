@@ -33,6 +33,7 @@ class College:
     coming: Term
     registrations: tuple[np.ndarray, np.ndarray]  # the coming term's students and courses
     outages: list[tuple[int, int]]  # the first and last instant of each span whose views no log has
+    graduated_on: np.ndarray  # NaT for a student who has not
 
     @property
     def today(self) -> date:
@@ -54,6 +55,11 @@ class College:
             "students": records.students(self.students, np.random.default_rng([self.seed, 1])),
             "grades": pa.concat_tables(grades, promote_options="default"),
         }
+        if self.size.turnover:
+            graduated = pa.array(
+                self.graduated_on, mask=~(self.graduated_on < np.datetime64(before or self.coming.start))
+            )
+            tables["students"] = tables["students"].append_column("graduated_on", graduated)
         if self.size.lms:
             for view in (records.courses, records.enrollments, records.assignments, records.submissions):
                 parts = [view(taught, self.students, self.catalogue, cut) for taught in known]
@@ -117,6 +123,7 @@ def simulate(size: Size, seed: int = 0) -> College:
     faculty = Faculty(size, catalogue, students, marks, rng, untidy)
     retake = np.full(size.students, -1)
     left = np.zeros(size.students, bool)
+    graduated_on, going = np.full(size.students, "NaT", "datetime64[D]"), np.random.default_rng([seed, 3])
     taught: list[Session] = []
     short_terms: list[Term] = []
 
@@ -128,6 +135,9 @@ def simulate(size: Size, seed: int = 0) -> College:
     for number, term in enumerate(terms):
         student, course = register(number)
         taught += (sessions := faculty.teach_term(term, number, student, course))
+        present = np.isin(np.arange(size.students), student)
+        drift = size.turnover * np.exp(-0.7 * students.ability - 0.4 * students.diligence - 0.4)
+        left |= present & (going.random(size.students) < drift)
         if term is terms[-1]:
             # The coming term is chosen mid-term, so it must not betray how this one ends.
             marks[student, course], retake[:] = PASS_MARK, -1
@@ -142,9 +152,12 @@ def simulate(size: Size, seed: int = 0) -> College:
         retake[:] = -1
         retake[student[failed]] = course[failed]
         left |= rng.random(size.students) < 0.04 * np.bincount(student[failed], minlength=size.students)
+        graduates = present & ~left & (retake < 0) & (going.random(size.students) < size.turnover)
+        graduated_on[graduates], left[graduates] = term.end, True
     taught.sort(key=lambda session: session.enrollments.enrolled_at.min())
     outages = [_outage(term, untidy.rng) for term in terms if untidy.strikes("outage", 1)[0]]
-    return College(size, seed, catalogue, students, terms, short_terms, taught, coming, register(len(terms)), outages)
+    sessions_and_after = (taught, coming, register(len(terms)), outages, graduated_on)
+    return College(size, seed, catalogue, students, terms, short_terms, *sessions_and_after)
 
 
 def _outage(term: Term, rng: np.random.Generator) -> tuple[int, int]:

@@ -10,6 +10,7 @@ class Size:
     departments: int
     terms: int  # taught terms; one more is open for registration
     weeks: int = 15
+    turnover: float = 0  # about this share leaves after each term for no failure, and as many graduate
     today: int = 42  # the day of the last taught term that `College.today` names
     load: tuple[int, int] = (3, 5)  # fewest and most courses a student asks for
     assignments_a_week: float = 1.0

@@ -76,7 +76,7 @@ def found(tmp_path_factory):
 @pytest.mark.slow
 def test_the_dags_parse_without_ewmodels_spark_or_torch_and_submit_every_job(found):
     assert found["errors"] == {}
-    assert found["jobs"]["ewmodels_nightly"] == ["ingest", "score", "forecast", "publish"]
+    assert found["jobs"]["ewmodels_nightly"] == ["ingest", "score", "forecast", "persistence", "publish"]
     submitted = {job for jobs in found["jobs"].values() for job in jobs}
     assert submitted == {file.stem for file in bundled("jobs").glob("*.py")}
 
@@ -136,6 +136,7 @@ def test_training_is_due_once_after_a_terms_marking(campus):
         return training_due(campus.settings, kind, day, by_hand)
 
     assert [due("risk", "2025-12-25"), due("risk", "2025-12-26"), due("grades", "2025-12-26")] == [False, True, False]
+    assert not due("persistence", "2025-12-26", "by hand")
     with open_run(campus.settings, "train risk", date(2025, 12, 26)):
         assert due("risk", "2026-01-02")
     assert [due("risk", "2026-01-02"), due("risk", "2026-01-02", "by hand")] == [False, True]

@@ -41,7 +41,8 @@ def test_airflow_publishes_a_night_whose_forecast_fails_and_leaks_nothing(tmp_pa
 
     monkeypatch.setenv("EW_CATALOG_PASSWORD", postgres.password)
     ran = site.value("select list(command || ' ' || status order by started_at) from runs")
-    assert ran == ["ingest succeeded", "score succeeded", "forecast failed", "publish succeeded"]
+    assert (ran[:2], ran[-1]) == (["ingest succeeded", "score succeeded"], "publish succeeded")
+    assert sorted(ran[2:-1]) == ["forecast failed", "score succeeded"]
     assert site.value(f"select count(risk) from course_risk_current where as_of = '{FIRST_NIGHT}'") == len(STUDENTS)
     with postgres.connect("dag_bi") as bi:
         copied = bi.execute(f"select count(*) from {site.settings.postgres.schema_name}.course_risk_current")

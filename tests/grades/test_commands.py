@@ -76,6 +76,16 @@ def test_a_backtest_measures_three_contenders_and_says_when_it_is_not_forward(co
     measured = "SELECT count(value) FROM model_metrics WHERE evaluation = 'backtest' AND metric = 'mae' AND group_by "
     assert college.value(measured + "IS NULL") == 3
     assert college.value(measured + "= 'course'") >= 3
+    assert (college.value(measured + "= 'ablation'"), "without its three modules" in card) == (2, True)
+
+
+def test_where_few_fail_the_weakest_forecasts_are_still_flagged(college):
+    settings = college.folder / "ew.toml"
+    settings.write_text(settings.read_text().replace(f"pass_mark = {PASS_MARK}", "pass_mark = 1"))
+    college.ew("forecast", "--as-of", TODAY)
+    share, highest = "avg(at_risk::int)", "max(predicted_grade) filter (at_risk)"
+    assert 0.03 < college.value(f"SELECT {share} FROM grade_forecast") <= 0.05
+    assert college.value(f"SELECT {highest} <= min(predicted_grade) filter (not at_risk) FROM grade_forecast")
 
 
 @pytest.mark.parametrize(

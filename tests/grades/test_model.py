@@ -9,6 +9,7 @@ import torch
 
 from ewmodels.academic.results import Result
 from ewmodels.grades.a2gp.baseline import Baseline
+from ewmodels.grades.a2gp.blend import Blend
 from ewmodels.grades.a2gp.calibration import Calibration, MedianCurve
 from ewmodels.grades.a2gp.catalogue import Catalogue
 from ewmodels.grades.a2gp.forecaster import Forecaster, forecast
@@ -16,6 +17,8 @@ from ewmodels.grades.a2gp.replays import Replays
 from ewmodels.grades.a2gp.training import can_train, train
 from ewmodels.grades.a2gp.transcripts import Calendar, Transcripts
 from ewmodels.grades.gate import gate_backtest, judge
+from ewmodels.grades.udf import with_own_marks
+from ewmodels.settings.grades import GradeSettings
 
 CALENDAR = Calendar(list("abcde"), np.arange(5) * 180, np.arange(5) * 180 + 130)
 CODES = [f"C{n:02}" for n in range(20)]
@@ -238,3 +241,79 @@ def test_the_gate_gives_its_reason(errors, passes, words):
     gate, note = judge(metrics, "d")
     assert gate.passed == passes
     assert words in note
+
+
+def with_running_courses(everyone, seed=0):
+    """Give each cell the gaps from its class that it might have had while it ran."""
+    random = np.random.default_rng(seed)
+    above = np.nan_to_num(everyone.value - 0.6) + random.normal(0, 0.08, len(everyone))
+    return replace(everyone, gaps=np.column_stack([-8 * above, above]).astype(np.float32))
+
+
+@pytest.fixture(scope="module")
+def knows_running(everyone):
+    return train(with_running_courses(everyone).before(LAST), PRIORS).forecaster
+
+
+@pytest.mark.parametrize("learned", ["from past terms", "nothing", "baseline"])
+def test_a_student_who_is_failing_an_earlier_course_now_gets_a_lower_forecast(
+    learned, knows_running, trained, everyone
+):
+    model = {"from past terms": knows_running, "nothing": trained.forecaster}.get(learned) or Baseline.fit(everyone)
+    cells = [(2, "C03", 0.6, Result.GRADED), (3, "C01", np.nan, Result.PENDING), (LAST, "C02", np.nan, Result.PENDING)]
+    three = transcripts([(student, *cell) for student in range(3) for cell in cells])
+    gaps = np.full((9, 2), np.nan, np.float32)
+    gaps[1::3] = [(3, -0.35), (0, 0), (-2, 0.2)]
+    rows = forecast(model, replace(three, gaps=gaps), LAST, explain=True)
+    assert (np.diff(rows.predicted) > 0.01).all() and (np.diff(rows.fail_probability) < 0).all()
+    assert (rows.provisional_courses.tolist(), rows.prior_course_1.iloc[0]) == ([1, 1, 1], "C01")
+    assert rows.prior_effect_1.iloc[0] < 0
+
+
+def test_running_courses_win_back_most_of_what_a_hidden_term_loses(knows_running, everyone):
+    def error(seen):
+        return (forecast(knows_running, seen, LAST).predicted - everyone.value[everyone.term == LAST]).abs().mean()
+
+    open_terms = np.arange(5) >= 3
+    known, hidden = error(everyone), error(everyone.hiding(open_terms))
+    assert error(with_running_courses(everyone).hiding(open_terms)) < (known + hidden) / 2 < hidden
+
+
+def test_the_blend_gives_its_weight_to_whichever_member_does_best_on_held_out_rows(trained, everyone):
+    examples = trained.examples
+    learned, held_out = examples.take(examples.term < 3), examples.take(examples.term == 3)
+    exact = np.nan_to_num(held_out.value.numpy()), 20 * held_out.failed.numpy() - 10
+    assert Blend.choose(learned, held_out, *exact) == Blend()
+    blend = Blend.choose(learned, held_out, *(np.full(len(held_out.term), x) for x in (0.1, 3.0)))
+    assert blend.weights["grade"][0] == blend.weights["failing"][0] == 0
+    with_trees = replace(trained.forecaster, blend=blend)
+    facts, tensors = with_trees.state()
+    restored = Forecaster.from_state(
+        json.loads(json.dumps(facts)), safetensors.torch.load(safetensors.torch.save(tensors))
+    )
+    assert blend.trees
+    pd.testing.assert_frame_equal(forecast(restored, everyone, LAST, True), forecast(with_trees, everyone, LAST, True))
+
+
+def test_a_higher_pass_mark_and_dfw_have_the_chances_that_come_true(model, everyone):
+    rules = [{"course": "c0*", "program": "nursing", "mark": 6}, {"course": "C1?", "mark": 4}]
+    scale = GradeSettings(max=10, pass_mark=5, pass_marks=rules, dfw_mark=6.5)
+    plain = forecast(model, everyone, LAST)
+    nursing, value = plain.student.to_numpy() % 2 == 0, everyone.value[plain.index]
+    rows = with_own_marks(plain, np.where(nursing, "Nursing", None), scale)
+    expected = np.select([plain.course_code.str.startswith("C1"), nursing & (plain.course_code != "NEW")], [4, 6], 5)
+    assert rows.pass_mark.tolist() == expected.tolist()
+    assert rows.fail_probability[expected == 5].equals(plain.fail_probability[expected == 5])
+    for mark in (4, 6):
+        own = (expected == mark) & ~np.isnan(value)
+        assert rows.fail_probability[own].mean() == pytest.approx((value[own] < mark / 10).mean(), abs=0.05)
+    withdrawn = everyone.result[plain.index] == Result.WITHDRAWN
+    told = (plain.course_code != "C00").to_numpy()
+    assert rows.dfw_probability[told].mean() == pytest.approx(((value < 0.65) | withdrawn)[told].mean(), abs=0.05)
+
+
+def test_a_letter_mark_is_met_by_that_letter_and_dfw_stops_at_d_plus():
+    scale = GradeSettings(pass_marks=[{"program": "Law", "mark": "c"}])
+    assert (scale.pass_mark_for("X", "law"), scale.pass_mark_for("X", None)) == (2, 0.7)
+    assert (4 * scale.line_under(2), 4 * scale.dfw_line) == pytest.approx((1.85, 1.5))
+    assert GradeSettings(scale="germany").dfw_line == GradeSettings(scale="germany").pass_share

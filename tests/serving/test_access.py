@@ -67,7 +67,14 @@ def follow_the_manual(server):
 
 def assert_each_sees_their_own(server, site):
     adviser, instructor, dean = (seen_by(server, role) for role in ("kim", "pat", "dean"))
-    withheld = {"course_summary", "department_summary", "term_impact", "worklist_draws", "class_facts"}
+    withheld = {
+        "course_summary",
+        "department_summary",
+        "course_outlook",
+        "term_impact",
+        "worklist_draws",
+        "class_facts",
+    }
     assert {table.name for table in FOR_BI} - adviser.keys() == withheld
     assert {row["student_id"] for row in adviser["worklist_current"]} == set("abd")
     assert {row.get("student_id") for rows in adviser.values() for row in rows} == {*"abcde", "clear", None}

@@ -8,7 +8,7 @@ pytestmark = pytest.mark.slow
 
 
 def test_it_tells_the_score_its_path_the_reasons_the_inputs_and_the_model(college):
-    told = " ".join(college.ew("explain", BEN, "--as-of", "2025-10-12").out.split())
+    told = " ".join(college.ew("explain", BEN, "--as-of", "2025-10-12", "--details").out.split())
     assert "FLAGGED: 90% risk of failing or withdrawing (+50 in 7 days)" in told
     assert "20.0 typical classmate +70.0 missing work 3 assignments missing" in told
     assert "2025-10-01 70% flagged risk-1 2025-10-05 40% risk-1 2025-10-12 90% flagged" in told
@@ -23,7 +23,7 @@ def test_an_earlier_night_shows_nothing_that_came_later(college):
 
 
 def test_it_covers_an_unscored_course_and_a_student_with_only_a_forecast(college):
-    assert "Not scored: no-data." in college.ew("explain", CAT).out
+    assert "not scored: no-data." in college.ew("explain", CAT).out
     told = college.ew("explain", EVE).out
     assert "No current course" in told
     assert "2 (1 to 3)" in told

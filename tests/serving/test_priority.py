@@ -28,7 +28,7 @@ two,A,0.7,true,0,0,m\ntwo,B,0.6,true,0,0,m\nclosing,closing,0.7,true,0,0,m\nclos
 ending,ending,0.9,true,0,0,m\nclear,A,0.4,false,0.3,0,m\nsame,A,0.75,true,,1,m\nworse,A,0.85,true,,0,m
 missing,A,0.99,true,,2,m\nspread,A,0.7,true,,0,m\nspread,B,0.6,true,,0,m\njitter,A,0.7,true,,0,m
 jitter,B,0.51,true,,0,m\nretrained,A,0.9,true,,0,other\nyesterday,A,0.9,true,,0,m\nstale,A,0.7,true,,0,m
-silent,A,0.06,true,0,0,m\nheld,A,0.52,true,0.07,0,m\ntoday,A,0.7,true,,0,m\nunanswered,A,0.7,true,,0,m
+leaving,A,0.7,true,0,0,m\nsilent,A,0.06,true,0,0,m\nheld,A,0.52,true,0.07,0,m\ntoday,A,0.7,true,,0,m\nunanswered,A,0.7,true,,0,m
 """
 BEFORE = f"""{HEADER}
 same,A,0.7,true,,0,m\nworse,A,0.7,true,,0,m\nmissing,A,0.98,true,,0,m\nspread,A,0.7,true,,0,m\nspread,B,0.3,false,,0,m
@@ -52,14 +52,16 @@ def ranked(spark):
             '' as kind, '' as result
         from values {calls} as calls (student_id, contacted_on)""")
     courses = spark.sql(CALENDAR).selectExpr("*", "date'2025-08-25' as start_date", "course_id as title")
+    leaving = {"leave_probability": "if(student_id = 'leaving', 0.6D, null)", "leave_at_risk": "student_id = 'leaving'"}
     tonight = night(TONIGHT, NIGHT)
     latest = last_contacts(contacts, [NIGHT], [WEEK_AGO, NIGHT])
-    rows = ranked_students(tonight, courses, latest, night(BEFORE, WEEK_AGO).unionByName(tonight)).collect()
+    scores = tonight.withColumns({name: F.expr(sql) for name, sql in leaving.items()})
+    rows = ranked_students(scores, courses, latest, night(BEFORE, WEEK_AGO).unionByName(tonight)).collect()
     return {row.student_id: row.asDict(recursive=True) for row in rows}
 
 
 def test_priority_weighs_every_course_what_is_new_or_rising_and_the_time_to_act(ranked):
-    order = ["two", "new", "closing", "rising", "higher", "plain", "closed"]
+    order = ["leaving", "two", "new", "closing", "rising", "higher", "plain", "closed"]
     assert sorted(order, key=lambda student: -ranked[student]["priority"]) == order
     assert ranked["ending"]["priority"] == ranked["closed"]["priority"]
 
@@ -84,6 +86,7 @@ def test_a_contact_takes_a_student_off_until_things_get_worse(ranked):
         ("missing", "Worse since the contact on 12 Oct: 2 more assignments are missing."),
         ("spread", "Worse since the contact on 12 Oct: this course is now flagged. Flagged in both courses."),
         ("retrained", "Worse since the contact on 12 Oct: risk rose from 70% to 90%."),
+        ("leaving", "Risk is still 70%. The chance of not returning next term is 60%."),
         ("silent", "Flagged for a long silence."),
         ("held", "Risk rose from 45% to 52% in a week."),
         ("unanswered", "Risk is 70%. Not reached on 12 Oct."),

@@ -9,9 +9,11 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ewmodels.grades.a2gp import provisional
 from ewmodels.grades.a2gp.calibration import COVERAGE, Calibration, best_f1_threshold, fit_logistic, sigmoid
 from ewmodels.grades.a2gp.forecaster import method_names, name_courses
 from ewmodels.grades.a2gp.transcripts import Transcripts, shrunken_mean
+from ewmodels.grades.a2gp.withdrawals import Withdrawals
 
 _COURSE_PRIOR = 5.0
 _STUDENT_PRIOR = 2.0
@@ -26,6 +28,9 @@ class Baseline:
     below: float
     above: float
     calibration: Calibration
+    withdrawals: Withdrawals
+    deviation: float
+    slopes: list[float]  # Of a provisional grade.
 
     @classmethod
     def fit(cls, past: Transcripts) -> Self:
@@ -44,13 +49,19 @@ class Baseline:
         score, typical = _shortfall(graded.value - error, past.pass_mark), 10 * (past.pass_mark - mean)
         calibration = _calibrate(score, graded.failed, 10 * float(error.std()), typical)
         effects = pd.Series(effect, index=graded.codes).iloc[np.unique(graded.course)]
-        return cls(mean, effects, min(float(below), 0), max(float(above), 0), calibration)
+        deviation, interval = max(float(graded.value.std()), 0.01), (min(float(below), 0), max(float(above), 0))
+        slopes = provisional.fit_slopes(graded, deviation)
+        return cls(mean, effects, *interval, calibration, Withdrawals.fit(past), deviation, slopes)
 
     def uncalibrated(self, past: Transcripts, coming: Transcripts, explain: bool) -> pd.DataFrame:
         known = self.effects.reindex(coming.codes).to_numpy()
-        effect, graded = np.nan_to_num(known), past.where(past.graded)
-        count = np.bincount(graded.student, minlength=graded.students)
-        share = (graded.value - self.mean - effect[graded.course]) / (count[graded.student] + _STUDENT_PRIOR)
+        effect, graded = np.nan_to_num(known), past.where(past.graded | past.running)
+        above = self.deviation * provisional.above_class(graded, self.slopes, self.deviation)
+        residual = np.where(graded.graded, graded.value - self.mean - effect[graded.course], provisional.WEIGHT * above)
+        count, running = (
+            np.bincount(graded.student[m], minlength=graded.students) for m in (graded.graded, graded.running)
+        )
+        share = residual / ((count + provisional.WEIGHT * running)[graded.student] + _STUDENT_PRIOR)
         offset = np.bincount(graded.student, share, graded.students)
         predicted = self.mean + effect[coming.course] + offset[coming.student]
         columns = {
@@ -58,6 +69,7 @@ class Baseline:
             "low": predicted + self.below,
             "high": predicted + self.above,
             "fail_logit": _shortfall(predicted, past.pass_mark),
+            "provisional_courses": running[coming.student].astype(np.int32),
             "method": method_names("baseline", count[coming.student] == 0, np.isnan(known)[coming.course]),
         }
         if explain:
@@ -71,7 +83,8 @@ def _calibrate(score: np.ndarray, failed: np.ndarray, spread: float, typical: fl
 
     `spread` is the deviation of the forecast's errors, and `typical` the mean grade's shortfall, in the same units.
     """
-    slope, intercept, best_f1 = 0.0, float(np.log((failed.sum() + 1) / ((~failed).sum() + 1))), 0.5
+    # With nobody failing, a slight slope still tells the weaker forecasts from the stronger.
+    slope, intercept, best_f1 = 0.01, float(np.log((failed.sum() + 1) / ((~failed).sum() + 1))), 0.5
     if 0 < failed.sum() < len(failed):
         implied = float(np.pi / np.sqrt(3)) / max(spread, 0.1)  # The slope if the errors follow a logistic curve.
         if (fitted := fit_logistic(score, failed))[0] >= _FLATTEST * implied:

@@ -6,12 +6,16 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
+from ewmodels.grades.tables import USUAL_CLASS_SPREAD
+
 COVERAGE = 0.8
 _ENOUGH_ROWS = 100
 _ROWS_A_KNOT = 500
 _STRETCHES = np.geomspace(0.4, 2.5, 75)
 # A whole term runs easy or hard, so one term is only part of the evidence; the rest is the model's own fit.
 _TRUST = 0.5
+_BEND = 0.15
+_SPREADS = np.geomspace(0.05, 2, 60)
 
 
 @dataclass(frozen=True)
@@ -22,6 +26,7 @@ class Calibration:
     intercept: float = 0.0
     flag_at: float = 0.5
     stretch: dict[str, float] = field(default_factory=dict)  # Of the interval, by the state of the student's history.
+    class_spread: float | None = None  # How far a whole class's log-odds of failing strays from its forecast.
 
     @classmethod
     def fit(cls, rows: pd.DataFrame) -> Self:
@@ -37,7 +42,9 @@ class Calibration:
             return cls(stretch=stretch)
         slope, intercept = fit_logistic(logit, failed)
         slope, intercept = 1 + _TRUST * (max(slope, 0) - 1), _TRUST * intercept
-        return cls(slope, intercept, best_f1_threshold(sigmoid(slope * logit + intercept), failed), stretch)
+        chance = sigmoid(slope * logit + intercept)
+        spread = _class_spread(chance, failed, rows["course_code"].to_numpy()) if "course_code" in rows else None
+        return cls(slope, intercept, best_f1_threshold(chance, failed), stretch, spread)
 
     def apply(self, raw: pd.DataFrame) -> pd.DataFrame:
         low, high = _interval(raw, raw["history"].map(self.stretch).fillna(1).to_numpy(float))
@@ -92,6 +99,36 @@ def best_f1_threshold(probability: np.ndarray, failed: np.ndarray) -> float:
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logit / 2)
+
+
+def chance_below(rows: pd.DataFrame, marks: np.ndarray | float, pass_mark: float) -> np.ndarray:
+    """Return the chance of a grade under `marks`, from calibrated forecasts. At `pass_mark` it is `fail_probability`.
+
+    The log-odds run straight from the median through each end of the interval. Near the pass mark, they bend to meet
+    the forecast's own chance of failing.
+    """
+    middle, low, high, failing = (rows[name].to_numpy() for name in ("predicted", "low", "high", "fail_probability"))
+
+    def by_interval(mark: np.ndarray | float) -> np.ndarray:
+        reach = np.where(mark < middle, middle - low, high - middle).clip(min=0.02)
+        return (np.log((1 + COVERAGE) / (1 - COVERAGE)) * (mark - middle) / reach).clip(-8, 8)
+
+    stated = np.log((failing + 1e-9) / (1 - failing + 1e-9))
+    chance = sigmoid(
+        by_interval(marks) + (stated - by_interval(pass_mark)) * np.exp(-np.abs(marks - pass_mark) / _BEND)
+    )
+    return np.select(
+        [marks > pass_mark, marks < pass_mark], [np.maximum(chance, failing), np.minimum(chance, failing)], failing
+    )
+
+
+def _class_spread(chance: np.ndarray, failed: np.ndarray, course: np.ndarray) -> float:
+    """Return the spread that makes the classes' counts of failures likeliest, drawn towards the usual one."""
+    classes = pd.DataFrame({"excess": failed - chance, "variance": chance * (1 - chance)}).groupby(course).sum()
+    excess, variance = classes.clip(lower={"variance": 1e-6}).to_numpy().T
+    total = variance + (_SPREADS[:, None] * variance) ** 2
+    misfit = (excess**2 / total + np.log(total)).sum(1) + (np.log(_SPREADS / USUAL_CLASS_SPREAD) / 0.5) ** 2
+    return float(_SPREADS[misfit.argmin()])
 
 
 def _interval(raw: pd.DataFrame, stretch: np.ndarray | float) -> tuple[np.ndarray, np.ndarray]:

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ewmodels.academic.results import Result
 from ewmodels.grades.a2gp.peers import PeerGraph
+from ewmodels.grades.a2gp.provisional import fit_slopes
 from ewmodels.grades.a2gp.transcripts import MOST_PRIOR_COURSES, Transcripts, shrunken_mean
 
 PEERS = 64  # The reference set of one course.
@@ -47,6 +48,7 @@ class Catalogue:
     priors: np.ndarray  # [C + 1, L]: rows of the prior courses, -1 where there are fewer.
     importance: np.ndarray  # [C + 1, L]: how far a surprise in the prior course carries over.
     peers: PeerGraph
+    slopes: list[float] | None = None  # Of a provisional grade. A model of format 1 has none, and ignores such grades.
 
     @classmethod
     def fit(cls, past: Transcripts, prior_courses: PriorCourses) -> Self:
@@ -91,6 +93,7 @@ class Catalogue:
             priors,
             np.stack(importance, axis=1) / ((np.sum((outcome - own) ** 2) + 1) / (len(own) + 1)),
             PeerGraph.build(peer_grades, features, NEIGHBOURS),
+            fit_slopes(graded, deviation),
         )
 
     def rows(self, codes: np.ndarray) -> np.ndarray:
@@ -110,7 +113,7 @@ class Catalogue:
         return self.trait("effect")[row] + swings[row, cells.term]
 
     def state(self) -> tuple[dict, dict[str, Tensor]]:
-        facts = {name: getattr(self, name) for name in ("codes", "mean", "deviation", "fail_rate")}
+        facts = {name: getattr(self, name) for name in ("codes", "mean", "deviation", "fail_rate", "slopes")}
         tensors = {name: torch.tensor(getattr(self, name)) for name in _ARRAYS}
         return facts, tensors | {f"peer_{field.name}": getattr(self.peers, field.name) for field in fields(PeerGraph)}
 

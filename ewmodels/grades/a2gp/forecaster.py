@@ -1,7 +1,7 @@
 """Forecasts a term's registrations with a trained model, and converts the model to and from its stored form."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -10,11 +10,14 @@ import torch
 from torch import Tensor
 
 from ewmodels.academic.results import Result
+from ewmodels.grades.a2gp import provisional
+from ewmodels.grades.a2gp.blend import Blend
 from ewmodels.grades.a2gp.calibration import Calibration, MedianCurve
 from ewmodels.grades.a2gp.catalogue import Catalogue
 from ewmodels.grades.a2gp.inputs import Inputs, SummedCells, encode
 from ewmodels.grades.a2gp.network import Network
 from ewmodels.grades.a2gp.transcripts import Transcripts
+from ewmodels.grades.a2gp.withdrawals import Withdrawals
 
 NAMED_COURSES = 3
 _STUDENTS_AT_ONCE = 1000
@@ -25,6 +28,9 @@ class GradeModel(Protocol):
 
     @property
     def calibration(self) -> Calibration: ...
+
+    @property
+    def withdrawals(self) -> Withdrawals | None: ...
 
     def uncalibrated(self, past: Transcripts, coming: Transcripts, explain: bool) -> pd.DataFrame: ...
 
@@ -48,6 +54,7 @@ def uncalibrated_forecast(
         .assign(
             student=coming.student,
             course_code=coming.codes[coming.course],
+            withdrawal_probability=model.withdrawals(past, coming) if model.withdrawals else np.nan,
             history=np.select([~graded, pending], ["none", "waiting"], "complete"),
         )
         .set_axis(np.flatnonzero(registered))
@@ -95,6 +102,8 @@ class Forecaster:
     network: Network
     curve: MedianCurve
     calibration: Calibration
+    blend: Blend = field(default_factory=Blend)
+    withdrawals: Withdrawals | None = None  # A model of format 1 has none.
 
     def uncalibrated(self, past: Transcripts, coming: Transcripts, explain: bool) -> pd.DataFrame:
         block = np.cumsum(np.diff(coming.student, prepend=-1) != 0) // _STUDENTS_AT_ONCE
@@ -114,14 +123,18 @@ class Forecaster:
             "fail_logit": outputs.fail_logit,
         }
         columns = {name: members.detach().mean(0).double().numpy() for name, members in named.items()}
-        predicted = self.curve(columns["predicted"])
+        alone = self.curve(columns["predicted"])
+        predicted = self.blend("grade", alone, inputs)
         columns |= {
             "predicted": predicted,
-            "low": np.minimum(columns["low"], predicted),
-            "high": np.maximum(columns["high"], predicted),
+            "low": np.minimum(columns["low"], alone) + (predicted - alone),
+            "high": np.maximum(columns["high"], alone) + (predicted - alone),
+            "fail_logit": self.blend("failing", columns["fail_logit"], inputs),
         }
+        running, graded = (inputs.total(name).detach().numpy() for name in ("provisional", "graded"))
+        columns["provisional_courses"] = np.rint(running / provisional.WEIGHT).astype(np.int32)
         new_course = self.catalogue.trait("novelty")[self.catalogue.rows(coming.codes)[coming.course]] == 1
-        columns["method"] = method_names("a2gp", inputs.total("graded").detach().numpy() == 0, new_course)
+        columns["method"] = method_names("a2gp", graded - running < 0.5, new_course)
         if explain:
             # The gradient shortlists the courses in one pass; leaving each out then measures it.
             (slope,) = torch.autograd.grad(median.sum(), sums)
@@ -137,20 +150,24 @@ class Forecaster:
         """Return each row's forecast with one course taken out of its sums. Its peers and its term's load stay."""
         cells = torch.from_numpy(sources.course == course[sources.row])
         at = (torch.from_numpy(sources.row)[cells], torch.from_numpy(sources.semester)[cells])
-        sums = inputs.sums.index_put(at, -sources.amounts[cells], accumulate=True)
-        return self.curve(self.network(replace(inputs, sums=sums)).median.mean(0).double().numpy()).clip(0, 1)
+        fewer = replace(inputs, sums=inputs.sums.index_put(at, -sources.amounts[cells], accumulate=True))
+        return self.blend("grade", self.curve(self.network(fewer).median.mean(0).double().numpy()), fewer).clip(0, 1)
 
     def state(self) -> tuple[dict, dict[str, Tensor]]:
         """Return the model's facts for JSON and its tensors for safetensors. Neither holds a student id."""
         catalogue, tensors = self.catalogue.state()
-        shape = {name: getattr(self.network, name) for name in ("members", "hidden", "dropout", "noise")}
+        shape = {name: getattr(self.network, name) for name in ("members", "hidden", "dropout", "noise", "described")}
         weights = {f"network.{name}": tensor for name, tensor in self.network.state_dict().items()}
-        corrections = {"curve": asdict(self.curve), "calibration": asdict(self.calibration)}
-        return {"catalogue": catalogue, "network": shape, **corrections}, tensors | weights
+        mixes, trees = self.blend.state()
+        facts: dict = {"catalogue": catalogue, "network": shape, "blend": mixes, "curve": asdict(self.curve)}
+        facts |= {"calibration": asdict(self.calibration), "withdrawals": self.withdrawals and asdict(self.withdrawals)}
+        return facts, tensors | weights | trees
 
     @classmethod
     def from_state(cls, facts: dict, tensors: Mapping[str, Tensor]) -> Self:
         network = Network(**facts["network"])
         network.load_state_dict({name: tensors[f"network.{name}"] for name in network.state_dict()})
         catalogue = Catalogue.from_state(facts["catalogue"], tensors)
-        return cls(catalogue, network, MedianCurve(**facts["curve"]), Calibration(**facts["calibration"]))
+        curve, calibration = MedianCurve(**facts["curve"]), Calibration(**facts["calibration"])
+        withdrawals = Withdrawals(**facts["withdrawals"]) if facts.get("withdrawals") else None
+        return cls(catalogue, network, curve, calibration, Blend.from_state(facts.get("blend"), tensors), withdrawals)

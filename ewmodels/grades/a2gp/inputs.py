@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 
 from ewmodels.academic.results import Result
+from ewmodels.grades.a2gp import provisional
+from ewmodels.grades.a2gp.calibration import sigmoid
 from ewmodels.grades.a2gp.catalogue import COURSE_TRAITS, NEIGHBOURS, Catalogue, first_attempts, peer_features
 from ewmodels.grades.a2gp.transcripts import Transcripts
 
@@ -35,6 +37,7 @@ SUMS = (
     "attempt_residual",
     "attempts_withdrawn",
     "attempts_pending",
+    "provisional",
 )
 CONTEXT = (*COURSE_TRAITS, "load", "load_difficulty", "load_retakes", "time_away")
 
@@ -84,30 +87,35 @@ def encode(catalogue: Catalogue, past: Transcripts, coming: Transcripts) -> tupl
     row, cell = past.cells_of(coming.student)
     semester = _semesters(past)[cell]
 
-    grade = np.nan_to_num(past.value - catalogue.mean) / catalogue.deviation
-    residual = grade - past.graded * catalogue.easiness(past)
+    # A running course counts as part of a grade, and is marked as provisional.
+    running = provisional.WEIGHT * past.running * bool(catalogue.slopes)
+    above = provisional.above_class(past, catalogue.slopes or [0, 0], catalogue.deviation)
+    expected = catalogue.trait("mean")[catalogue_row[past.course]] + above
+    grade = np.where(past.graded, (past.value - catalogue.mean) / catalogue.deviation, expected)
+    weight, to_pass = past.graded + running, (past.pass_mark - catalogue.mean) / catalogue.deviation
     of_cell = {
         "courses": np.ones(len(past)),
-        "graded": past.graded,
-        "grade": grade,
-        "grade_squared": grade**2,
-        "residual": residual,
-        "expected_failures": past.finished
+        "graded": weight,
+        "grade": weight * grade,
+        "grade_squared": weight * grade**2,
+        "residual": weight * (grade - catalogue.easiness(past)),
+        "expected_failures": (past.finished + running)
         * (catalogue.fail_rate + catalogue.trait("fail_rate")[catalogue_row[past.course]] / 2),
-        "failed": past.failed,
+        "failed": past.failed + running * sigmoid(3 * (to_pass - expected)),
         "far_below": past.value < past.pass_mark / 4,
         "withdrawn": past.result == Result.WITHDRAWN,
-        "pending": past.result == Result.PENDING,
+        "pending": (past.result == Result.PENDING) - running,
+        "provisional": running,
     }
     amount = {name: values.astype(np.float32)[cell] for name, values in of_cell.items()}
     slot = _slots(catalogue, target[row], catalogue_row[past.course][cell])
-    related = amount["graded"] * (slot >= 0)
+    related = (slot >= 0).astype(np.float32)
     importance = related * catalogue.importance.astype(np.float32)[target[row], slot]
     same = (past.course[cell] == coming.course[row]).astype(np.float32)
     amount |= {
-        "related": related,
+        "related": related * amount["graded"],
         "related_residual": related * amount["residual"],
-        "importance": importance,
+        "importance": importance * amount["graded"],
         "important_residual": importance * amount["residual"],
         "attempts": same,
         "attempt_residual": same * amount["residual"],

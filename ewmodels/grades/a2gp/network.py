@@ -28,14 +28,18 @@ class Outputs(NamedTuple):
 
 
 class Network(nn.Module):
-    def __init__(self, members: int, hidden: int, dropout: float, noise: float) -> None:
+    def __init__(
+        self, members: int, hidden: int, dropout: float, noise: float, described: int = 13, modules: bool = True
+    ) -> None:
         """Build an ensemble of `members` networks.
 
         `noise` is the usual error of `effects`. Outputs are in that unit, so they start right at any institution.
+        `described` is how many values of `describe` it reads; a model of format 1 reads 13. Without `modules`, only
+        the summary layer is left, which shows what they add.
         """
         super().__init__()
         self.members, self.hidden, self.dropout, self.noise = members, hidden, dropout, noise
-        described = describe(torch.zeros(len(SUMS))).shape[-1]
+        self.described, self.with_modules = described, modules
         summary = described + len(CONTEXT) + 4 + 3  # The outputs of `consistency`, and the `derived` values.
         self.importance = AttentionLSTM(members, described, hidden)
         self.short_term = ShortTermGatedLSTM(members, described, hidden)
@@ -53,14 +57,14 @@ class Network(nn.Module):
         present = inputs.sums[..., SUMS.index("courses")] > 0
         used = max(int(present.any(0).cumsum(0).count_nonzero()), 1)
         sums, present = inputs.sums[:, -used:], present[:, -used:]
-        semesters, overall = describe(sums), describe(sums.sum(1))
+        semesters, overall = (describe(part)[..., : self.described] for part in (sums, sums.sum(1)))
         steadiness = consistency(*(sums[..., SUMS.index(name)] for name in ("graded", "grade", "grade_squared")))
         modules = [
             self.importance(semesters[None], present),
             self.short_term(semesters[None], present, semesters[None, ..., _GRADE]),
             self.peers(inputs.edges[None], inputs.nodes[None]),
         ]
-        fused = dropout(self.fusion(modules, steadiness[None]), 2.5 * self.dropout, self.training)
+        fused = dropout(self.fusion(modules, steadiness[None]), 2.5 * self.dropout, self.training) * self.with_modules
 
         ability, anchor = overall[:, _RESIDUAL], effects(inputs)
         derived = [anchor, ability * inputs.context[:, CONTEXT.index("slope")], 1 / (inputs.total("graded") + 1)]
@@ -89,7 +93,7 @@ def effects(inputs: Inputs) -> Tensor:
     """
     effect, course_mean = (inputs.context[:, CONTEXT.index(name)] for name in ("effect", "mean"))
     graded = inputs.total("graded")
-    return torch.where(graded > 0, effect + inputs.total("residual") / (graded + STUDENT_PRIOR), course_mean)
+    return torch.where(graded > 1e-4, effect + inputs.total("residual") / (graded + STUDENT_PRIOR), course_mean)
 
 
 def describe(sums: Tensor) -> Tensor:
@@ -112,6 +116,10 @@ def describe(sums: Tensor) -> Tensor:
             of["attempt_residual"] / (of["attempts"] + 1),
             of["attempts_withdrawn"].tanh(),
             of["attempts_pending"].tanh(),
+            of["provisional"] / courses,
         ],
         dim=-1,
     )
+
+
+DESCRIBED = describe(torch.zeros(len(SUMS))).shape[-1]

@@ -32,6 +32,9 @@ class Examples(NamedTuple):
     def take(self, rows: Tensor) -> Self:
         return type(self)(self.inputs[rows], self.value[rows], self.failed[rows], self.term[rows])
 
+    def sample(self, most: int) -> Self:
+        return self.take(torch.arange(0, len(self.term), 1 + len(self.term) // most))
+
 
 def replayable_terms(transcripts: Transcripts) -> list[int]:
     """Return the graded terms that began after another had ended."""

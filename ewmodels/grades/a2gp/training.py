@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from ewmodels.grades.a2gp.blend import Blend
 from ewmodels.grades.a2gp.calibration import COVERAGE, Calibration, MedianCurve
 from ewmodels.grades.a2gp.catalogue import PriorCourses
 from ewmodels.grades.a2gp.forecaster import Forecaster, GradeModel, uncalibrated_forecast
-from ewmodels.grades.a2gp.network import Network, Outputs, effects
+from ewmodels.grades.a2gp.network import DESCRIBED, Network, Outputs, effects
 from ewmodels.grades.a2gp.replays import Examples, Replays, replayable_terms
 from ewmodels.grades.a2gp.transcripts import Transcripts
+from ewmodels.grades.a2gp.withdrawals import Withdrawals
 
 FEWEST_STUDENTS = 20
 _WATCHED_ROWS = 5_000
@@ -30,6 +32,7 @@ class Training:
     held_out: np.ndarray  # The cells of `term` whose results the trial did not see.
     trial: pd.DataFrame  # Its forecasts for them, before calibration, beside what happened.
     curves: pd.DataFrame  # By epoch: the trial's mean absolute error on training and on held-out rows.
+    examples: Examples
 
 
 def can_train(transcripts: Transcripts) -> bool:
@@ -64,7 +67,12 @@ def train(transcripts: Transcripts, prior_courses: PriorCourses, seed: int = 0) 
     catalogue = replays.catalogue(replays.known_before(term))
     watched = replays.replay(term, replays.known_before(term), held_out, _WATCHED_ROWS, seed)
     network, curves = _fit_network(trial_examples, seed, watched)
-    model = Forecaster(catalogue, network, _fit_curve(network, trial_examples), Calibration())
+    curve = _fit_curve(network, trial_examples)
+    with torch.no_grad():
+        alone = network(watched.inputs)
+    forecasts = curve(alone.median.mean(0).double().numpy()), alone.fail_logit.mean(0).double().numpy()
+    blend = Blend.choose(trial_examples, watched, *forecasts)
+    model = Forecaster(catalogue, network, curve, Calibration(), blend)
     trial = forecast_beside_results(model, transcripts, term, held_out)
     calibration = Calibration.fit(trial)
     if (early := replays.known_early(term)) is not None:
@@ -73,8 +81,14 @@ def train(transcripts: Transcripts, prior_courses: PriorCourses, seed: int = 0) 
         calibration = replace(calibration, stretch=stretch | calibration.stretch)
 
     network, _ = _fit_network(examples, seed)
-    forecaster = Forecaster(replays.latest_catalogue(), network, _fit_curve(network, examples), calibration)
-    return Training(forecaster, term, held_out, trial, curves)
+    fitted = (_fit_curve(network, examples), calibration, blend.refitted(examples), Withdrawals.fit(transcripts))
+    return Training(Forecaster(replays.latest_catalogue(), network, *fitted), term, held_out, trial, curves, examples)
+
+
+def without_modules(trained: Training, seed: int = 0) -> Forecaster:
+    """Return the network alone, trained again with its three modules switched off."""
+    network, _ = _fit_network(trained.examples, seed, modules=False)
+    return replace(trained.forecaster, network=network, curve=_fit_curve(network, trained.examples), blend=Blend())
 
 
 def forecast_beside_results(
@@ -88,7 +102,9 @@ def forecast_beside_results(
     return rows.assign(value=transcripts.value[rows.index], failed=transcripts.failed[rows.index])
 
 
-def _fit_network(examples: Examples, seed: int, watched: Examples | None = None) -> tuple[Network, pd.DataFrame]:
+def _fit_network(
+    examples: Examples, seed: int, watched: Examples | None = None, modules: bool = True
+) -> tuple[Network, pd.DataFrame]:
     rows = len(examples.term)
     # Little data needs an ensemble and dropout. Much data needs neither, and would pay for them in time.
     members, hidden, dropout, batch = (8, 8, 0.2, 256) if rows < 30_000 else (2, 16, 0.04, 512)
@@ -96,7 +112,7 @@ def _fit_network(examples: Examples, seed: int, watched: Examples | None = None)
     curves = []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        network = Network(members, hidden, dropout, _noise(examples))
+        network = Network(members, hidden, dropout, _noise(examples), DESCRIBED, modules)
         # A term's own easiness would otherwise be learned from whichever input happens to drift with time.
         # Each intake of new students has its own, and the returning students' average out to zero.
         easiness = torch.zeros(int(examples.cohort.max()) + 1, requires_grad=True)
@@ -115,7 +131,7 @@ def _fit_network(examples: Examples, seed: int, watched: Examples | None = None)
                 optimiser.step()
                 schedule.step()
             if watched is not None:
-                curves.append((epoch, _error(network, _sample(examples, _WATCHED_ROWS)), _error(network, watched)))
+                curves.append((epoch, _error(network, examples.sample(_WATCHED_ROWS)), _error(network, watched)))
     return network.eval(), pd.DataFrame(curves, columns=["epoch", "training", "held out"])
 
 
@@ -142,12 +158,8 @@ def _loss(outputs: Outputs, examples: Examples) -> Tensor:
 
 
 def _fit_curve(network: Network, examples: Examples) -> MedianCurve:
-    graded = _sample(examples.take(~examples.value.isnan()), _CURVE_ROWS)
+    graded = examples.take(~examples.value.isnan()).sample(_CURVE_ROWS)
     return MedianCurve.fit(_medians(network, graded).double().numpy(), graded.value.double().numpy())
-
-
-def _sample(examples: Examples, most: int) -> Examples:
-    return examples.take(torch.arange(0, len(examples.term), 1 + len(examples.term) // most))
 
 
 @torch.no_grad()

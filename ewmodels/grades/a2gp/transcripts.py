@@ -41,10 +41,16 @@ class Transcripts:
     course: np.ndarray
     value: np.ndarray  # NaN unless the result is GRADED.
     result: np.ndarray
+    gaps: (
+        np.ndarray
+    )  # [cells, 2]: the student's risk and score beside the class's while the course ran; NaN if unknown.
 
     @classmethod
     def from_cells(cls, cells: pd.DataFrame, calendar: Calendar, pass_mark: float) -> Self:
-        """Build from rows in any order with `student` (a position), `term`, `course_code`, `value` and `result`."""
+        """Build from rows in any order with `student` (a position), `term`, `course_code`, `value` and `result`.
+
+        `risk_gap` and `score_gap` are optional.
+        """
         course, codes = pd.factorize(cells["course_code"], sort=True)
         student, term = cells["student"].to_numpy(np.int64), cells["term"].to_numpy(np.int64)
         order = np.argsort((student * len(calendar.ids) + term) * len(codes) + course, kind="stable")
@@ -58,6 +64,7 @@ class Transcripts:
             course=course[order],
             value=cells["value"].to_numpy(np.float64, na_value=np.nan)[order],
             result=cells["result"].to_numpy(np.int8)[order],
+            gaps=cells.reindex(columns=["risk_gap", "score_gap"]).to_numpy(np.float32, na_value=np.nan)[order],
         )
 
     def __len__(self) -> int:
@@ -71,6 +78,7 @@ class Transcripts:
             course=self.course[keep],
             value=self.value[keep],
             result=self.result[keep],
+            gaps=self.gaps[keep],
         )
 
     def hiding(self, terms: np.ndarray) -> Self:
@@ -99,6 +107,11 @@ class Transcripts:
     @cached_property
     def failed(self) -> np.ndarray:
         return (self.value < self.pass_mark - PASS_MARGIN) | (self.result == Result.FAIL)
+
+    @cached_property
+    def running(self) -> np.ndarray:
+        """Which cells have no result yet, but tell how the course is going."""
+        return (self.result == Result.PENDING) & ~np.isnan(self.gaps[:, 0])
 
     def finished_terms(self) -> list[int]:
         """Return the terms with at least one grade, in date order."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from ewmodels.risk.tables import COURSE_RISK, COURSE_RISK_CURRENT, RISK_REASONS
 from ewmodels.serving.advising_tables import WORKLIST_COUNTS, WORKLIST_CURRENT
+from ewmodels.serving.outlook_tables import COURSE_OUTLOOK, STUDENT_OUTLOOK_CURRENT
 from ewmodels.serving.postgres.schema import LOADS
 from ewmodels.serving.tables import COURSE_SUMMARY, DEPARTMENT_SUMMARY, DIM_COURSE, DIM_STUDENT
 from ewmodels.warehouse.declaration import Column, Table
@@ -42,6 +43,7 @@ def _table(title: str, dataset: Dataset, columns: str, order: str, width: int = 
     """List rows. In `order`, a name with a minus sorts downwards."""
     shown = columns.split()
     formats = {name: {"d3NumberFormat": ".0%", "d3SmallNumberFormat": ".0%"} for name in _SHARES if name in shown}
+    formats |= {name: {"d3NumberFormat": ".1f", "d3SmallNumberFormat": ".1f"} for name in _AMOUNTS if name in shown}
     widths = {name: {"columnWidth": pixels} for name, pixels in _WIDTHS.items() if name in shown}
     options = {
         "query_mode": "raw",
@@ -67,11 +69,13 @@ def _lines(title: str, dataset: Dataset, value: str, by: str, width: int = 12) -
     return Chart(title, dataset, "echarts_timeseries_line", options, width)
 
 
-_SHARES = ("risk", "risk_change_7d", "at_risk_share", "mean_risk", "contribution")
+_SHARES = ("risk", "risk_change_7d", "at_risk_share", "mean_risk", "contribution", "leave_probability")
+_AMOUNTS = ("expected_credits", "expected_gpa", "expected_failures")
 _WIDTHS = {"why_now": 230, "reason_1": 260, "reason_2": 200, "what_changed": 170, "still_to_come": 190}
 _NAMED = "JOIN {ew}.dim_course USING (course_id) JOIN {ew}.dim_student USING (student_id)"
 _COURSE = {"course": ("dim_course.title", DIM_COURSE.column("title"))}
-_NAMES = _COURSE | {"adviser_id": ("dim_student.adviser_id", DIM_STUDENT.column("adviser_id"))}
+_ADVISER = {"adviser_id": ("dim_student.adviser_id", DIM_STUDENT.column("adviser_id"))}
+_NAMES = _COURSE | _ADVISER
 _TONIGHT = "facts.as_of = (SELECT max(as_of) FROM {ew}.course_risk_current)"
 _RUNNING = "facts.term_id IN (SELECT term_id FROM {ew}.course_risk_current)"
 
@@ -82,6 +86,8 @@ _PATHS = _dataset(Table(COURSE_RISK.name, "", COURSE_RISK_CURRENT.columns), _NAM
 _REASONS = _dataset(RISK_REASONS, _NAMED, f"{_TONIGHT} AND reason IS NOT NULL AND abs(contribution) >= 0.005", **_NAMES)
 _CLASSES = _dataset(COURSE_SUMMARY, "JOIN {ew}.dim_course USING (course_id)", _TONIGHT, **_COURSE)
 _DEPARTMENTS = _dataset(DEPARTMENT_SUMMARY, where=_RUNNING)
+_OUTLOOK = _dataset(STUDENT_OUTLOOK_CURRENT, "JOIN {ew}.dim_student USING (student_id)", "true", **_ADVISER)
+_EXPECTED = _dataset(COURSE_OUTLOOK, where="facts.as_of = (SELECT max(as_of) FROM {ew}.course_outlook)")
 _FRESHNESS = Dataset(
     "freshness",
     "SELECT max(as_of) AS as_of, current_date - max(as_of) AS days_old, count(*) AS enrollments, "
@@ -103,6 +109,7 @@ _LOADS = Dataset(
     (*map(LOADS.column, ("table_name", "part")), Column("loaded", "string", "When the table last changed.")),
 )
 
+_NEXT_TERM = "leave_probability leave_reason_1 leave_reason_2 registered_next_term expected_credits expected_gpa"
 _WHY = "reason_1 reason_2 what_changed still_to_come"
 TABS: dict[str, list[list[Chart]]] = {
     "Worklist": [
@@ -127,7 +134,8 @@ TABS: dict[str, list[list[Chart]]] = {
         ],
     ],
     "One student": [
-        [_table("Current courses", _COURSES_NOW, f"course risk calibrated at_risk {_WHY}", "-risk", height=46)],
+        [_table("Current courses", _COURSES_NOW, f"course risk calibrated at_risk {_WHY}", "-risk", height=36)],
+        [_table("Next term", _OUTLOOK, _NEXT_TERM, "student_id", height=21)],
         [
             _lines("Risk, night by night", _PATHS, "max(risk)", "course", 6),
             _table("What moved the risk", _REASONS, "course contribution reason", "-contribution", 6),
@@ -148,7 +156,15 @@ TABS: dict[str, list[list[Chart]]] = {
                 _CLASSES,
                 "course course_id department enrollments enrollments_at_risk at_risk_share mean_risk",
                 "-enrollments_at_risk",
-                height=90,
+                height=50,
+            )
+        ],
+        [
+            _table(
+                "Expected failures, with an 80% interval",
+                _EXPECTED,
+                "stage term_id course_code course_id students expected_failures failures_low failures_high",
+                "-expected_failures",
             )
         ],
     ],
@@ -180,6 +196,12 @@ LABELS = {
     "what_changed": "Last 7 days",
     "at_risk": "Flagged",
     "last_contact_at": "Last contact",
+    "leave_probability": "Chance of leaving",
+    "leave_reason_1": "Main reason",
+    "leave_reason_2": "Second reason",
+    "expected_gpa": "Expected GPA",
+    "failures_low": "From",
+    "failures_high": "To",
     "calibrated": "Risk is a chance",
     "part": "Latest night",
     "enrollments": "Enrolments",

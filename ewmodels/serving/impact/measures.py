@@ -1,6 +1,5 @@
 """Counts a term's students: in all, by group, and by what contact they had."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
@@ -8,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ewmodels.academic.audit import audit_columns
 from ewmodels.serving.impact.effects import Effects, Estimate
 
 POOLED, UNKNOWN = "smaller groups, pooled", "not given"
@@ -47,8 +47,7 @@ class Account:
 
 def account_of(students: pd.DataFrame, effects: Effects, least: int) -> Account:
     """Measure the rows of `student_histories`. No group is shown with under `least` who failed, or who passed."""
-    audit = pd.DataFrame([json.loads(text) for text in students["audit"].fillna("{}")], index=students.index)
-    columns = audit.assign(program=students["program"]).dropna(axis="columns", how="all")
+    columns = audit_columns(students)
     groups = {
         str(column): {str(name): _measures(group) for name, group in students.groupby(pooled)}
         for column in sorted(columns)

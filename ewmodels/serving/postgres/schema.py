@@ -29,6 +29,7 @@ INDEXES: dict[str, list[tuple[str, ...]]] = {
     "worklist": [("student_id", "as_of"), ("adviser_id", "as_of")],
     "student_risk_current": [("adviser_id", "caseload_rank")],
     "student_risk": [("student_id", "as_of"), ("adviser_id", "as_of")],
+    "student_outlook": [("student_id", "as_of")],
     "course_risk_current": [("course_id",)],
     "course_risk": [("student_id", "as_of"), ("course_id", "as_of")],
     "grade_forecast_current": [("student_id",)],

@@ -1,6 +1,6 @@
 """Tracks what has been scored and forecast, which every derived table must come to reflect."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -44,9 +44,13 @@ class Publication:
         stamp = {"inputs": made_from}
         return [] if self.run.warehouse.stamp(table) == stamp else [Rewrite(table, build(), stamp)]
 
-    def stale_nights(self, table: Table, stamp: Stamp) -> list[date]:
-        """Return the nights in which a table differs from `course_risk`. On a usual night its stamp alone tells."""
-        if first := first_change(stamp, self.published):
-            return sorted(night for night in {*self.published, date.fromisoformat(stamp["last"])} if night >= first)
+    def stale_nights(self, table: Table, stamp: Stamp, source: Mapping[date, str] | None = None) -> list[date]:
+        """Return the nights in which a table differs from `source`, by default those of `course_risk`.
+
+        On a usual night its stamp alone tells.
+        """
+        source = self.published if source is None else source
+        if first := first_change(stamp, source):
+            return sorted(night for night in {*source, date.fromisoformat(stamp["last"])} if night >= first)
         derived = self.run.warehouse.nights(table)
-        return sorted(night for night in self.published | derived if self.published.get(night) != derived.get(night))
+        return sorted(night for night in {*source, *derived} if source.get(night) != derived.get(night))

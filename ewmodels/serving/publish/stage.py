@@ -21,9 +21,11 @@ from ewmodels.runs.run import Run
 from ewmodels.runtime.threads import in_parallel
 from ewmodels.serving import tables as serving
 from ewmodels.serving.advising_tables import WORKLIST_CURRENT
+from ewmodels.serving.outlook_tables import STUDENT_OUTLOOK_CURRENT
 from ewmodels.serving.publish.class_facts import prepare_class_facts
 from ewmodels.serving.publish.dimensions import dim_course, dim_student, dim_term
 from ewmodels.serving.publish.outcomes import prepare_outcomes
+from ewmodels.serving.publish.outlooks import prepare_course_outlook, prepare_student_outlook
 from ewmodels.serving.publish.publication import Publication
 from ewmodels.serving.publish.students import prepare_students
 from ewmodels.serving.publish.summaries import course_summary, department_summary
@@ -40,7 +42,7 @@ def publish(run: Run, scored_through: date | None = None) -> PublishResult:
     if newest is None:
         run.report("Nothing has been scored or forecast, so there is nothing to publish. Run `ew run`.")
         return PublishResult(**run.result_fields(), current_as_of=None, students=0)
-    listed = warehouse.count(serving.STUDENT_RISK_CURRENT)
+    listed = warehouse.count(serving.STUDENT_RISK_CURRENT) or warehouse.count(STUDENT_OUTLOOK_CURRENT)
     run.report(f"{'Published' if changed else 'Already published'} as of {newest}: {listed:,} students.")
     if to_contact := warehouse.count(WORKLIST_CURRENT):
         run.report(f"The advisers' lists hold {to_contact:,} of them. `ew worklist` shows the lists.")
@@ -87,6 +89,8 @@ def _prepare(publication: Publication) -> list[Rewrite]:
         partial(prepare_outcomes, publication),
         partial(prepare_students, publication),
         partial(prepare_worklists, publication),
+        partial(prepare_student_outlook, publication),
+        partial(prepare_course_outlook, publication),
         partial(
             publication.replace_if_changed,
             COURSE_RISK_CURRENT,

@@ -8,6 +8,7 @@ from pyspark.sql import functions as F
 
 from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, OUTREACH, STUDENTS, TERMS
 from ewmodels.ingest.current_ids import under_current_ids
+from ewmodels.persistence.tables import LEAVING_RISK
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.runtime.frames import materialize, stack
 from ewmodels.serving.advising_tables import WORKLIST, WORKLIST_COUNTS, WORKLIST_CURRENT, WORKLIST_DRAWS
@@ -23,7 +24,7 @@ from ewmodels.warehouse.stamps import Rewrite, digest, nights_stamp
 def prepare_worklists(publication: Publication) -> list[Rewrite]:
     run, warehouse, newest = publication.run, publication.run.warehouse, publication.newest
     rules = (run.settings.worklist.model_dump(exclude={"folder", "format"}), run.settings.risk.seed, run.settings.zone)
-    versions = publication.versions(STUDENTS, OUTREACH, TERMS, COURSES)
+    versions = publication.versions(STUDENTS, OUTREACH, TERMS, COURSES, LEAVING_RISK)
     inputs = digest(newest, publication.published.get(newest), versions, rules)
     stamp, stored = nights_stamp(publication.published) | {"inputs": inputs}, warehouse.stamp(WORKLIST_COUNTS)
     stale = publication.stale_nights(WORKLIST_COUNTS, stored)
@@ -53,6 +54,10 @@ def make_lists(publication: Publication, nights: list[date], contacts: DataFrame
 
     past = {"backfilled": F.col("backfilled") | (F.col("as_of") < publication.newest), "week": week}
     scores = under_current_ids(publication.read_nights(COURSE_RISK, nights), run.warehouse).withColumns(past)
+    leaving = publication.read_nights(LEAVING_RISK, nights).select(
+        "as_of", "student_id", "leave_probability", "leave_at_risk"
+    )
+    scores = scores.join(leaving, ["as_of", "student_id"], "left")
     deadlines = read(TERMS).select("term_id", "withdrawal_deadline")
     courses = dim_course(read(COURSES), read(TERMS)).join(F.broadcast(deadlines), "term_id", "left").drop("term_id")
     latest, history = _with_baselines(publication, contacts, nights, scores)

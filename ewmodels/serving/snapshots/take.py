@@ -15,8 +15,9 @@ from ewmodels.errors import UserError
 from ewmodels.risk.tables import COURSE_RISK
 from ewmodels.runs.run import Run
 from ewmodels.runtime.frames import materialize
+from ewmodels.serving.outlook_tables import STUDENT_OUTLOOK
 from ewmodels.serving.publish.dimensions import dim_course
-from ewmodels.serving.snapshot_tables import SNAPSHOT_REGISTER, TERM_SNAPSHOTS
+from ewmodels.serving.snapshot_tables import FROM_THE_OUTLOOK, SNAPSHOT_REGISTER, TERM_SNAPSHOTS
 from ewmodels.serving.snapshots import rows as term_snapshot
 from ewmodels.serving.snapshots.checksum import checksum
 from ewmodels.serving.standing_forecasts import StandingForecasts
@@ -44,6 +45,8 @@ def create(run: Run, name: str, term_id: str, as_of: date) -> None:
     rows, roster, key = _published(run, term_id, as_of)
     that_night = warehouse.read(STUDENT_RISK).where(F.col("as_of") == as_of)
     rows = term_snapshot.with_student(rows, that_night, warehouse.read(STUDENTS))
+    outlook = warehouse.read(STUDENT_OUTLOOK).where(F.col("as_of") == as_of)
+    rows = rows.join(outlook.select("student_id", *(column.name for column in FROM_THE_OUTLOOK)), "student_id", "left")
     marks = {"snapshot": F.lit(name), "as_of": F.lit(as_of), "term_id": F.lit(term_id)}
     rows = materialize(conform(rows.withColumns(marks), TERM_SNAPSHOTS))
     tie = term_snapshot.compare_with_roster(rows, roster, key)

@@ -84,6 +84,6 @@ def _stems(advisers: Collection[str | None]) -> list[str]:
 
 def _for_a_sheet(rows: pa.Table) -> pa.Table:
     """Round the risks, and give times as local ones, since a workbook knows no time zones."""
-    changed = {name: pc.round(rows[name], 2) for name in ("risk", "risk_change_7d")}
+    changed = {name: pc.round(rows[name], 2) for name in ("risk", "risk_change_7d", "leave_probability")}
     changed["last_contact_at"] = pc.local_timestamp(rows["last_contact_at"])
     return pa.table({name: changed.get(name, rows[name]) for name in rows.column_names if name not in _LEFT_OUT})

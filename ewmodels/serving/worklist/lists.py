@@ -17,7 +17,16 @@ from ewmodels.serving.worklist.why_now import why_now
 from ewmodels.settings.worklist import WorklistSettings
 
 type Record = dict[str, Any]
-_DESCRIBED = ("priority", "student_id", "courses", "flagged_courses", "contact", "main")
+_DESCRIBED = (
+    "priority",
+    "student_id",
+    "courses",
+    "flagged_courses",
+    "contact",
+    "main",
+    "leave_probability",
+    "leave_at_risk",
+)
 
 
 def caseloads(ranked: DataFrame, students: DataFrame, earlier: DataFrame, size: int) -> DataFrame:
@@ -93,6 +102,7 @@ def _described(student: Record) -> Record:
     others.remove(student["main"]["course_title"])
     return student["main"] | {
         "student_id": student["student_id"],
+        "leave_probability": student["leave_probability"],
         "why_now": why_now(student),
         "other_courses": "; ".join(others) or None,
         "last_contact_at": contact.get("contacted_at"),

@@ -14,6 +14,8 @@ from ewmodels.serving.advising_tables import FROM_THE_COURSE
 
 OTHER_COURSES = 0.25
 """What the risk of each further course counts for, beside that of the main one."""
+LEAVING = 0.5
+"""What the chance of not returning next term counts for."""
 RISE, MOST_RISE, NEWLY_FLAGGED = 0.5, 0.2, 0.03
 """A week's rise in risk counts again by half, up to a rise of 0.2. Crossing the flag's threshold adds a little more."""
 CLOSING_DAYS, CLOSING = 14, 1.15
@@ -67,7 +69,9 @@ def last_contacts(contacts: DataFrame, nights: Collection[date], published: Coll
 
 
 def ranked_students(scores: DataFrame, courses: DataFrame, contacts: DataFrame, history: DataFrame) -> DataFrame:
-    """Return a row for each student and night of `scores`, which are rows of `course_risk` with their `week`.
+    """Return a row for each student and night of `scores`, which are rows of `course_risk`.
+
+    They also have their `week`, and the student's `leave_probability` and `leave_at_risk`.
 
     A student is `eligible` for a place if they are flagged, and no contact covers every flagged course. `main` has the
     course that counts most. `contacts` come from `last_contacts`, and `history` has the scores of their baselines.
@@ -106,10 +110,14 @@ def ranked_students(scores: DataFrame, courses: DataFrame, contacts: DataFrame, 
         "bool_or(eligible) as eligible",
         f"max(if(eligible, struct(concern, {', '.join(_ABOUT_THE_COURSE)}), null)) as main",
         "sum(concern) as concerns",
-        *(f"max({name}) as {name}" for name in ("contact", "backfilled", "run_id")),
+        *(
+            f"max({name}) as {name}"
+            for name in ("leave_probability", "leave_at_risk", "contact", "backfilled", "run_id")
+        ),
     )
     # Rounding keeps the order of a floating-point sum from deciding between equal students.
-    priority = f"round(main.concern + {OTHER_COURSES} * (concerns - main.concern), 9)"
+    priority = f"round(main.concern + {OTHER_COURSES} * (concerns - main.concern)"
+    priority += f" + {LEAVING} * coalesce(leave_probability, 0), 9)"
     return (
         rows.groupBy("week", "as_of", "student_id").agg(*map(F.expr, totals)).withColumn("priority", F.expr(priority))
     )

@@ -24,6 +24,8 @@ def _sentences(student: Mapping[str, Any]) -> Iterator[str]:
     if flagged > 1:
         every = "both" if flagged == 2 else f"all {flagged}"
         yield f"Flagged in {every if flagged == student['courses'] else f'{flagged} of {student["courses"]}'} courses"
+    if student["leave_at_risk"]:
+        yield f"The chance of not returning next term is {percent(student['leave_probability'])}"
     to_withdraw, to_end = course["days_to_withdraw"], course["days_to_end"]
     if to_end is not None and to_end < LAST_DAYS:
         yield f"The course ends {_when(to_end)}"

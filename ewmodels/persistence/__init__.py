@@ -1,0 +1,1 @@
+"""Persistence: the chance that a student neither returns next term nor graduates."""
