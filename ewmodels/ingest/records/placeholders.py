@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, SUBMISSIONS, TERMS
+from ewmodels.academic.tables import COURSES, ENROLLMENTS, GRADES, STUDENTS, SUBMISSIONS, TERMS
 from ewmodels.ingest.reading.parsing import names_where
 from ewmodels.ingest.screen import STAND_INS
 from ewmodels.warehouse.declaration import Table
@@ -34,8 +34,14 @@ class Context:
     assignments: DataFrame
 
     def added_to(self, rows: DataFrame, table: Table) -> DataFrame:
-        """Add `term_start` and `term_end`, and to a submission its assignment's `points`. Each may be unknown."""
+        """Add `term_start` and `term_end`, and to a submission its assignment's `points`. Each may be unknown.
+
+        A student's term is the whole calendar.
+        """
         known, key = self.terms.selectExpr("term_id", "start_date as term_start", "end_date as term_end"), "term_id"
+        if table is STUDENTS:
+            whole = known.selectExpr("min(term_start) as term_start", "max(term_end) as term_end")
+            return rows.crossJoin(F.broadcast(whole))
         if table not in (COURSES, GRADES):
             known, key = self.courses.select("course_id", key).join(F.broadcast(known), key).drop(key), "course_id"
         if table is SUBMISSIONS:
