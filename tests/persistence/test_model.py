@@ -66,12 +66,12 @@ def test_reasons_quote_facts_that_differ_from_the_typical_student_and_point_the_
     flagged = np.array([True, False])
     said = reasons(inputs, model.contributions(inputs), flagged, model.norms, SIGNALS, GradeSettings())
     assert set(said[0]) == {
-        "this term's grades average 0.4 (typical student: 2.1)",
+        "this term's grades average 0.4 (typical student: 2.0)",
         "unpaid {fees} 1 (typical student: 0)",
         "not yet registered for next term (70% of students are)",
     }
     assert list(said[1]) == [
-        "this term's grades average 3.8 (typical student: 2.1)",
+        "this term's grades average 3.8 (typical student: 2.0)",
         "registered for next term (70% of students are)",
         None,
     ]

@@ -125,7 +125,7 @@ def chance_below(rows: pd.DataFrame, marks: np.ndarray | float, pass_mark: float
 def _class_spread(chance: np.ndarray, failed: np.ndarray, course: np.ndarray) -> float:
     """Return the spread that makes the classes' counts of failures likeliest, drawn towards the usual one."""
     classes = pd.DataFrame({"excess": failed - chance, "variance": chance * (1 - chance)}).groupby(course).sum()
-    excess, variance = classes.clip(lower={"variance": 1e-6}).to_numpy().T
+    excess, variance = classes["excess"].to_numpy(), classes["variance"].to_numpy() + 1e-6
     total = variance + (_SPREADS[:, None] * variance) ** 2
     misfit = (excess**2 / total + np.log(total)).sum(1) + (np.log(_SPREADS / USUAL_CLASS_SPREAD) / 0.5) ** 2
     return float(_SPREADS[misfit.argmin()])
