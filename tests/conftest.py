@@ -22,7 +22,13 @@ os.environ.setdefault("JAVA_TOOL_OPTIONS", "-XX:TieredStopAtLevel=1 -XX:Reserved
 
 @pytest.fixture(scope="session")
 def spark():
-    conf = {"spark.sql.shuffle.partitions": 1, "spark.sql.codegen.wholeStage": False}
+    # On a few rows, compiling a query takes longer than running it. Tests that start a process get the defaults.
+    conf = {
+        "spark.sql.shuffle.partitions": 1,
+        "spark.sql.codegen.wholeStage": False,
+        "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+        "spark.sql.artifact.isolation.enabled": False,
+    }
     return session.start(parse({"spark": {"memory": "3g", "conf": conf}}, Path("ew.toml").resolve()))
 
 
