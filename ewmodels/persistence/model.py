@@ -10,11 +10,14 @@ import safetensors.numpy
 
 from ewmodels.modelling.calibration import sigmoid, thresholds
 from ewmodels.modelling.trees import Trees
-from ewmodels.persistence.inputs import FROM_COURSES, NAMES
+from ewmodels.persistence.inputs import FROM_COURSES, INPUTS, NAMES
 
 YEARLY_DECAY = 0.85
 _COURSE_PRIOR, _FOLDS = 50, 5
 _TREES = {"max_depth": 6, "max_iter": 250, "learning_rate": 0.02, "min_samples_leaf": 40, "max_features": 0.25}
+_FEW_ROWS = 10_000
+_WAYS = {item.name: {"higher": 1, "lower": -1}.get(item.riskier, 0) for item in INPUTS if item.factor != "load"}
+"""With few rows, the trees are told which way each input points, so that they do not learn the opposite by chance."""
 
 
 @dataclass(frozen=True)
@@ -45,8 +48,9 @@ class PersistenceModel:
             )
         names = [name for name in only or inputs if inputs[name].nunique() > 1] or [FROM_COURSES]
         days = np.array([night.toordinal() for night in rows["as_of"]])
+        ways = [_WAYS.get(name, 0) * (len(rows) < _FEW_ROWS) for name in names]
         estimator = HistGradientBoostingClassifier(
-            **_TREES, l2_regularization=10, early_stopping=False, random_state=seed
+            **_TREES, l2_regularization=10, early_stopping=False, random_state=seed, monotonic_cst=ways
         )
         weights = YEARLY_DECAY ** ((days.max() - days) / 365)
         trees = Trees.fit(estimator, inputs[names].to_numpy(), rows["failed"].to_numpy(), weights)

@@ -102,3 +102,8 @@ def test_credits_that_were_not_earned_do_not_give_a_failure_away(found):
 def test_a_skipped_summer_is_no_time_away_and_a_skipped_spring_is(found):
     row = found["back", AFTER]
     assert (row.terms, row.terms_away, row.terms_skipped, row.optional_terms, row.previous_grade) == (2, 1, 1, 1, 1)
+
+
+def test_training_refuses_without_graduation_dates(own_college):
+    outcome = own_college.attempt("train", "persistence")
+    assert (outcome.code, "`graduated_on`" in outcome.err) == (2, True)
