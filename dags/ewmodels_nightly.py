@@ -2,7 +2,7 @@
 
 Waits for the export, loads it, scores every current enrolment as of 00:00 on the run's local date, refreshes
 the grade forecast and the chances of leaving, and publishes. If only `forecast` or `persistence` fails, `publish` still
-goes ahead, with that model's last results.
+goes ahead, with the last grade forecast or with no chances of leaving.
 Each task is safe to repeat. After a failure advisers still see the last good night, and `ew status` names the cause.
 
 | The log says | Do this |

@@ -48,7 +48,7 @@ def _score(run: Run, nights: Sequence[date], replace: bool, kinds: Sequence[str]
         except Exception as error:
             cause = str(error) if isinstance(error, UserError) else describe(error)
             failures.append(
-                f"The `{kind.name}` model failed, so its last results stand. "
+                f"The `{kind.name}` model failed, so it has no new results. "
                 + cause.replace("nothing was published", "they were not replaced")
             )
     return ScoreResult(**run.result_fields(), as_of=nights[-1], scored=scored), failures

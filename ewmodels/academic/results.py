@@ -4,6 +4,8 @@ from enum import IntEnum
 
 # Keeps a grade of exactly the pass mark a pass, whatever scaling did to its last bit.
 PASS_MARGIN = 1e-9
+EARLY_NIGHT, LATE_NIGHT = 0.35, 0.75
+"""How far through a past term lie the two nights on which its results are taken to be still open."""
 
 
 class Result(IntEnum):

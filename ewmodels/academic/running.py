@@ -15,7 +15,7 @@ from ewmodels.warehouse.declaration import all_tables
 
 FRESH_DAYS = {"course_risk": 7, "past_risks": 45}
 """The tables that hold scores, in order of preference, and for how many days a night of each stands."""
-_SCORE = ("as_of", "term_id", "student_id", "course_id", "risk", "current_score")
+_SCORE = ("as_of", "term_id", "student_id", "course_id", "risk", "calibrated", "current_score")
 
 
 def standing_scores(run: Run, nights: Collection[date]) -> DataFrame | None:

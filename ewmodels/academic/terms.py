@@ -8,6 +8,8 @@ from enum import IntEnum
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
+from ewmodels.academic.results import EARLY_NIGHT, LATE_NIGHT
+
 SHORT_SHARE, SMALL_SHARE = 0.6, 1 / 3
 """Under these shares of the usual term's days or registrations, a term is not regular."""
 NEVER_SHORT_DAYS = 70
@@ -113,7 +115,7 @@ def current_passages(terms: Sequence[Term], registrations: Mapping[str, int], ni
 
 def nights_within(term: Term) -> list[date]:
     """Return the two nights on which a past term stands for a running one: an early night and a late one."""
-    return [term.start + timedelta(round(share * term.days)) for share in (0.35, 0.75)]
+    return [term.start + timedelta(round(share * term.days)) for share in (EARLY_NIGHT, LATE_NIGHT)]
 
 
 def _a_year_apart(earlier: Term, later: Term) -> bool:

@@ -75,18 +75,28 @@ def roster(versions: DataFrame, cuts: DataFrame, students: DataFrame) -> DataFra
     `cuts` have `_CUT`, `returns` and `next_start`. A student in two terms at once goes by the one that began last.
     `returned` and `graduated_on` lie in the future, and are for the label alone.
     """
-    own = versions.selectExpr("student_id", "term_id", "registered_on", "known_on", "result")
+    own = versions.selectExpr("student_id", "term_id", "course_code", "registered_on", "known_on", "result")
     attends = (
         f"coalesce(registered_on < as_of, true) and not coalesce(known_on < as_of and result > {_WITHDRAWN}, false)"
     )
+    # A course that was given up before its term began, or is an audit or transfer credit, is no return.
+    over_course = "over (partition by student_id, as_of, own_term, term_id, course_code)"
+    given_up = {
+        "cancelled": f"known_on < as_of and result >= {_WITHDRAWN}",
+        "void": f"result > {_WITHDRAWN} or (result = {_WITHDRAWN} and known_on < next_start)",
+    }
     rows = (
         own.join(F.broadcast(cuts), F.expr("term_id = own_term or array_contains(returns, term_id)"))
+        .repartition("student_id")
+        .withColumns({name: F.expr(f"bool_or(coalesce({sql}, false)) {over_course}") for name, sql in given_up.items()})
         .groupBy("student_id", *_CUT, "next_start")
         .agg(
             F.expr(f"bool_or(term_id = own_term and {attends}) as attends"),
             F.expr(f"bool_or(term_id = own_term and {attends} and registered_on is not null) as dated"),
-            F.expr("bool_or(term_id != own_term and coalesce(registered_on < as_of, false)) as registered"),
-            F.expr("bool_or(term_id != own_term) as returned"),
+            F.expr(
+                "bool_or(term_id != own_term and coalesce(registered_on < as_of, false) and not cancelled) as registered"
+            ),
+            F.expr("bool_or(term_id != own_term and not void) as returned"),
         )
         .where("attends")
         .withColumn("place", F.row_number().over(Window.partitionBy(*KEY).orderBy(F.desc("own_start"), "own_term")))
@@ -122,7 +132,12 @@ def transcript_inputs(versions: DataFrame, students: DataFrame, terms: DataFrame
 
 
 def risk_inputs(scores: DataFrame) -> DataFrame:
-    return scores.groupBy(*KEY).agg(F.max("risk").alias("highest_risk"), F.avg("risk").alias("mean_risk"))
+    """Summarise the risks that are probabilities. The others' scale varies with whatever gave them."""
+    return (
+        scores.where("calibrated")
+        .groupBy(*KEY)
+        .agg(F.max("risk").alias("highest_risk"), F.avg("risk").alias("mean_risk"))
+    )
 
 
 def signal_inputs(values: DataFrame, students: DataFrame, count: int, zone: str) -> DataFrame:

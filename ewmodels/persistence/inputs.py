@@ -32,7 +32,7 @@ INPUTS = (
     Input("term_failed_share", "grades"),
     Input("term_withdrawn_share", "withdrawals", "withdrew from {} of this term's courses", "share", "higher", 0.1),
     Input("withdrawn_share", "withdrawals", "withdrew from {} of courses so far", "share", "higher", 0.1),
-    Input("highest_risk", "running courses", "a {} risk of failing a current course", "share", "higher", 0.1),
+    Input("highest_risk", "running courses", "the highest risk in a current course is {}", "share", "higher", 0.1),
     Input("mean_risk", "running courses"),
     Input("credits", "load", "credits this term: {}", riskier="lower", step=2),
     Input("mean_credits", "load", "credits in a usual term: {}", riskier="lower", step=2),

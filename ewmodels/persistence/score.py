@@ -21,6 +21,7 @@ from ewmodels.runs.run import Run
 from ewmodels.runs.shrinkage import PartSize, guard_against_shrinking
 from ewmodels.runtime.frames import materialize, stack
 from ewmodels.settings.grades import GradeSettings
+from ewmodels.warehouse.declaration import all_tables
 from ewmodels.warehouse.store import conform
 
 if TYPE_CHECKING:
@@ -38,12 +39,17 @@ def score(run: Run, wanted: Sequence[date], replace: bool) -> list[Scored]:
         return []
     stored = warehouse.night_sizes(LEAVING_RISK)
     newest = max([*wanted, newest_night(run, stored) or date.min])
-    nights = [night for night in wanted if replace or night == newest or night not in stored]
+    kept = stored.keys() | warehouse.nights(all_tables()["student_outlook"]).keys()
+    nights = [night for night in wanted if replace or night == newest or night not in kept]
     live = {night: model.model_version for night in nights if (model := registry.live(versions, night))}
     these, parts = F.col("as_of").isin(nights), []
     if live:
         with step("scoring who may not return"):
             parts = _scores(run, live)
+        if not parts:
+            run.warn(
+                "Nobody has a chance of leaving, because `grades` has no registrations for a current regular term."
+            )
     if not parts:
         if stored.keys() & nights:
             warehouse.overwrite(LEAVING_RISK, warehouse.rows(LEAVING_RISK, []), these)

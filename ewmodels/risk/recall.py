@@ -22,7 +22,8 @@ def recall(run: Run, as_of: date) -> None:
     if not all(map(warehouse.count, (TERMS, COURSES, ENROLLMENTS, GRADES))):
         return
     taught = warehouse.read(TERMS).join(warehouse.read(COURSES), "term_id", "left_semi")
-    ended = [term for term in read_terms(taught) if 0 < (as_of - term.end).days <= RECALLED_DAYS]
+    days = min(RECALLED_DAYS, run.settings.retention.history_days or RECALLED_DAYS)
+    ended = [term for term in read_terms(taught) if term.end < as_of and (as_of - term.start).days <= days]
     stored = {tuple(row) for row in warehouse.read(PAST_RISKS).select("term_id", "as_of").distinct().collect()}
     if not (wanted := sorted({(term.id, night) for term in ended for night in nights_within(term)} - stored)):
         return

@@ -73,7 +73,7 @@ PAST_RISKS = Table(
     "Two nights of each past term, scored by a model that had not seen it. The other kinds of model learn from them.",
     (
         *(AS_OF, TERM_ID, STUDENT_ID, COURSE_ID),
-        *map(COURSE_RISK.column, ("risk", "current_score")),
+        *map(COURSE_RISK.column, ("risk", "calibrated", "current_score")),
         *(MODEL_VERSION, RUN_ID),
     ),
     key=("as_of", "student_id", "course_id"),

@@ -127,8 +127,10 @@ class GradeSettings(BaseModel):
     def line_under(self, mark: float) -> float:
         """Return, on 0-1, the line that a grade must reach to be as good as `mark`.
 
-        Where the mark is a letter's number, the line lies halfway to the next letter down.
+        Where the mark is a letter's number, the line lies halfway to the next letter down. A percentage is exact.
         """
+        if self.max >= 100 and mark in (self.dfw_mark, *(rule.mark for rule in self.pass_marks)):
+            return (mark - self.worst) / self.span
         shares = [(number - self.worst) / self.span for number in (mark, *self.known_letters().values())]
         share, worse = shares[0], [other for other in shares if other < shares[0]]
         return (share + max(worse)) / 2 if mark != self.pass_mark and worse and share in shares[1:] else share

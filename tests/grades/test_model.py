@@ -317,3 +317,14 @@ def test_a_letter_mark_is_met_by_that_letter_and_dfw_stops_at_d_plus():
     assert (scale.pass_mark_for("X", "law"), scale.pass_mark_for("X", None)) == (2, 0.7)
     assert (4 * scale.line_under(2), 4 * scale.dfw_line) == pytest.approx((1.85, 1.5))
     assert GradeSettings(scale="germany").dfw_line == GradeSettings(scale="germany").pass_share
+
+
+def test_a_pass_mark_given_as_a_percentage_is_exact():
+    scale = GradeSettings(scale="percent", pass_marks=[{"course": "A", "mark": 75}, {"course": "B", "mark": "B"}])
+    assert (scale.line_under(75), scale.line_under(85)) == pytest.approx((0.75, 0.83), abs=0.006)
+
+
+def test_a_replay_hides_the_scores_of_a_term_that_ran_on_beside_the_forecast_one(everyone):
+    year_long = replace(CALENDAR, end=np.where(np.arange(5) == 3, CALENDAR.end[LAST], CALENDAR.end))
+    replayed = replace(with_running_courses(everyone), calendar=year_long).replaying(LAST, np.arange(5) >= 2)
+    assert set(replayed.term[replayed.running]) == {2}

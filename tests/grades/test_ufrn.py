@@ -4,6 +4,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.outlook import coverage
+from ewmodels import Site
 from ewmodels.runtime import session
 from tests.sites import SiteFolder
 
@@ -23,6 +25,7 @@ def ufrn(spark, outside_data, tmp_path_factory):
         site.write(name, (outside_data / "ufrn" / name).read_text())
     site.init("grades.max=10", "grades.pass_mark=5").ew("ingest")
     site.ew("train", "grades", "--as-of", "2016-08-01")
+    site.ew("run", "--as-of", "2016-08-01")
     forecast = forecasts(site)
     return site.shared(), pd.read_csv(site.exports / "grades.csv", dtype=str), forecast
 
@@ -36,9 +39,15 @@ def test_every_registration_is_forecast_better_than_by_the_baseline(ufrn):
         graded[returning & (graded.term_id == "2016-2")].groupby(KEY).grade.max().reset_index().merge(forecast, on=KEY)
     )
     assert len(rows) == 2442
-    assert (rows.predicted_grade - rows.grade).abs().mean() / 10 < 0.193
-    assert roc_auc_score(rows.grade < 5, rows.fail_probability) > 0.766
+    assert (rows.predicted_grade - rows.grade).abs().mean() / 10 < 0.188
+    assert roc_auc_score(rows.grade < 5, rows.fail_probability) > 0.772
     assert 0.75 <= rows.grade.between(rows.grade_low, rows.grade_high).mean() <= 0.85
+
+
+def test_the_outlooks_intervals_hold_about_four_in_five_courses_and_students(ufrn):
+    inside = coverage(Site.open(ufrn[0].folder), "2016-2")["inside"]
+    assert 0.7 <= inside["coming courses"] <= 0.9
+    assert 0.7 <= inside["students' mean grades"] <= 0.9
 
 
 def test_the_terms_own_grades_and_the_batches_change_no_forecast(ufrn, tmp_path, monkeypatch):

@@ -55,6 +55,9 @@ def found(spark):
         back,SP26,G,,3,,2025-12-01
         gone,FA25,C,2,4,,2025-08-01
         gone,FA25,C,4,4,2026-02-01,2025-08-01
+        gone,SP26,G,,3,,2025-11-01
+        gone,SP26,G,W,3,2025-12-20,2025-11-01
+        gone,SP26,H,TR,3,,
         graduate,FA25,C,4,4,,2025-08-01
         joins,FA25,C,4,4,,2025-11-20
         undated,FA25,C,4,4,,
@@ -87,6 +90,7 @@ def test_next_terms_rows_are_an_input_only_from_the_day_that_dates_them(found):
     rows = [found[key] for key in (("back", DURING), ("back", AFTER), ("undated", AFTER), ("gone", AFTER))]
     assert [(row.registered, row.returned) for row in rows] == [(0, True), (1, True), (0, True), (0, False)]
     assert found["back", AFTER].share_registered == 1 / 4
+    assert found["gone", DURING].registered == 1
 
 
 def test_grades_count_once_known_and_a_later_change_does_not(found):
@@ -107,3 +111,10 @@ def test_a_skipped_summer_is_no_time_away_and_a_skipped_spring_is(found):
 def test_training_refuses_without_graduation_dates(own_college):
     outcome = own_college.attempt("train", "persistence")
     assert (outcome.code, "`graduated_on`" in outcome.err) == (2, True)
+
+
+def test_a_stand_in_for_no_graduation_is_empty_from_the_first_ingest(site):
+    site.write("terms.csv", "term_id,start_date,end_date\nFA25,2025-08-25,2025-12-12\n")
+    site.write("students.csv", "student_id,graduated_on\na,1970-01-01\nb,2025-12-15\nc,2099-12-31\n")
+    site.init().ew("ingest")
+    assert site.sql("select student_id from students where graduated_on is not null") == [{"student_id": "b"}]

@@ -94,7 +94,7 @@ class Replays:
         cells = cells & (everyone.term == term)
         drawn = np.random.default_rng([seed, term]).random(everyone.students) * cells.sum() < rows
         coming = everyone.where(cells & drawn[everyone.student])
-        past = everyone.where(drawn[everyone.student]).before(term).hiding(~known)
+        past = everyone.where(drawn[everyone.student]).before(term).replaying(term, ~known)
         inputs, _ = encode(self.catalogue(known), past, coming)
         value, failed = (torch.tensor(column, dtype=torch.float32) for column in (coming.value, coming.failed))
         return Examples(inputs, value, failed, torch.full((len(coming),), term)).take(torch.tensor(coming.finished))

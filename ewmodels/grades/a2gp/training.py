@@ -97,7 +97,7 @@ def forecast_beside_results(
     """Return uncalibrated forecasts for the marked cells that have a result, as they stood when `term` began."""
     calendar = transcripts.calendar
     hidden = calendar.end >= calendar.start[term] if hidden is None else hidden
-    rows = uncalibrated_forecast(model, transcripts.hiding(hidden), term)
+    rows = uncalibrated_forecast(model, transcripts.replaying(term, hidden), term)
     rows = rows[(cells & transcripts.finished)[rows.index]]
     return rows.assign(value=transcripts.value[rows.index], failed=transcripts.failed[rows.index])
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ewmodels.academic.results import PASS_MARGIN, Result
+from ewmodels.academic.results import LATE_NIGHT, PASS_MARGIN, Result
 
 MOST_PRIOR_COURSES = 20  # The paper's L.
 
@@ -89,6 +89,12 @@ class Transcripts:
             value=np.where(hidden, np.nan, self.value),
             result=np.where(hidden, np.int8(Result.PENDING), self.result),
         )
+
+    def replaying(self, term: int, unknown: np.ndarray) -> Self:
+        """Return a copy as it might have stood before `term`: without the marked terms' results, or any later score."""
+        start, end = self.calendar.start, self.calendar.end
+        too_late = start + LATE_NIGHT * (end - start + 1) > start[term]
+        return replace(self.hiding(unknown), gaps=np.where(too_late[self.term, None], np.nan, self.gaps))
 
     def before(self, term: int) -> Self:
         """Return the attempts of earlier terms: all that a forecast for `term` may learn from."""

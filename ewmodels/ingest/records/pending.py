@@ -53,7 +53,7 @@ from ewmodels.warehouse.stamps import Rewrite
 from ewmodels.warehouse.store import Warehouse, conform
 
 FROM_LMS = (TERMS, COURSES, ENROLLMENTS, ASSIGNMENTS, SUBMISSIONS)
-LEVELS = ((TERMS, STUDENTS, CROSSWALK), (COURSES, GRADES), (ENROLLMENTS, ASSIGNMENTS, SIGNALS, OUTREACH, INSTRUCTORS))
+LEVELS = ((TERMS, CROSSWALK), (COURSES, GRADES, STUDENTS), (ENROLLMENTS, ASSIGNMENTS, SIGNALS, OUTREACH, INSTRUCTORS))
 """The order in which tables are built. Each level tells the terms by which the dates of the next are judged."""
 DATED_BY = {SIGNALS: "known_at", OUTREACH: "contacted_at"}
 """The tables whose rows go to an offering by their date, where terms reuse its id."""

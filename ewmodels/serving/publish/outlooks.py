@@ -90,7 +90,10 @@ def _student_rows(publication: Publication, nights: list[date]) -> DataFrame:
         .agg(F.bool_or(gone).alias("gone"), F.max("credits").alias("credits"))
         .where("not gone")
     )
-    forecasts = StandingForecasts(run.warehouse).serving(nights)
+    # While only a summer session has registrations, its forecast serves, but it says nothing of the next regular term.
+    unknown = F.col("as_of").isin(list({*nights} - {row["as_of"] for row in wanted if row["is_next"]}))
+    forecasts = StandingForecasts(run.warehouse).serving(nights).join(nightly, ["as_of", "term_id"], "left")
+    forecasts = forecasts.where(F.col("is_next") | unknown)
     credits = courses.where("is_next").groupBy(*_KEY, "term_id", "course_code").agg(F.max("credits").alias("credits"))
     expected = term_expectations(forecasts.join(credits, [*_KEY, "term_id", "course_code"], "left"))
     listed = courses.groupBy(*_KEY).agg(
