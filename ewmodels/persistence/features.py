@@ -93,9 +93,7 @@ def roster(versions: DataFrame, cuts: DataFrame, students: DataFrame) -> DataFra
         .agg(
             F.expr(f"bool_or(term_id = own_term and {attends}) as attends"),
             F.expr(f"bool_or(term_id = own_term and {attends} and registered_on is not null) as dated"),
-            F.expr(
-                "bool_or(term_id != own_term and coalesce(registered_on < as_of, false) and not cancelled) as registered"
-            ),
+            F.expr("count_if(term_id != own_term and registered_on < as_of and not cancelled) > 0 as registered"),
             F.expr("bool_or(term_id != own_term and not void) as returned"),
         )
         .where("attends")
