@@ -15,7 +15,7 @@ from ewmodels.persistence.inputs import FROM_COURSES, INPUTS, NAMES
 YEARLY_DECAY = 0.85
 _COURSE_PRIOR, _FOLDS = 50, 5
 _TREES = {"max_depth": 6, "max_iter": 250, "learning_rate": 0.02, "min_samples_leaf": 40, "max_features": 0.25}
-_FEW_ROWS = 10_000
+_FEW_ROWS, _SMALL_TREES = 10_000, {"max_depth": 3, "max_iter": 120, "max_features": 0.12}
 _WAYS = {item.name: {"higher": 1, "lower": -1}.get(item.riskier, 0) for item in INPUTS if item.factor != "load"}
 """With few rows, the trees are told which way each input points, so that they do not learn the opposite by chance."""
 
@@ -48,9 +48,11 @@ class PersistenceModel:
             )
         names = [name for name in only or inputs if inputs[name].nunique() > 1] or [FROM_COURSES]
         days = np.array([night.toordinal() for night in rows["as_of"]])
-        ways = [_WAYS.get(name, 0) * (len(rows) < _FEW_ROWS) for name in names]
+        options: dict[str, Any] = _TREES
+        if len(rows) < _FEW_ROWS:
+            options = _TREES | _SMALL_TREES | {"monotonic_cst": [_WAYS.get(name, 0) for name in names]}
         estimator = HistGradientBoostingClassifier(
-            **_TREES, l2_regularization=10, early_stopping=False, random_state=seed, monotonic_cst=ways
+            **options, l2_regularization=10, early_stopping=False, random_state=seed
         )
         weights = YEARLY_DECAY ** ((days.max() - days) / 365)
         trees = Trees.fit(estimator, inputs[names].to_numpy(), rows["failed"].to_numpy(), weights)
