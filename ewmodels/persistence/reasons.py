@@ -47,7 +47,7 @@ def reasons(
 
     push = np.where(said.notna(), factors.to_numpy() * way[:, None], 0)
     order = np.argsort(-push.round(6), axis=1, kind="stable")[:, :REASONS]
-    kept = np.where(push >= LEAST_CONTRIBUTION, said.to_numpy(), None)
+    kept = said.where(push >= LEAST_CONTRIBUTION).to_numpy(object, na_value=None)
     found = np.full((len(inputs), REASONS), None)
     found[:, : order.shape[1]] = np.take_along_axis(kept, order, axis=1)
     return found
