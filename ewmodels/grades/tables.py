@@ -8,8 +8,6 @@ from ewmodels.runs.tables import RUN_ID
 from ewmodels.warehouse.declaration import Column, Table
 
 _AS_OF = Column("as_of", "date", "Only what was known at 00:00 on this day counts.", required=True)
-USUAL_CLASS_SPREAD = 0.8
-"""The `class_spread` of a forecast whose model has not measured one."""
 _METHODS = tuple(
     model + lacking
     for model in ("a2gp", "baseline")

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 import pandas as pd
 
-from ewmodels.grades.tables import USUAL_CLASS_SPREAD
+from ewmodels.grades import USUAL_CLASS_SPREAD
 
 COVERAGE = 0.8
 _ENOUGH_ROWS = 100

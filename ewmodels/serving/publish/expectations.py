@@ -3,7 +3,7 @@
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as F
 
-from ewmodels.grades.tables import USUAL_CLASS_SPREAD
+from ewmodels.grades import USUAL_CLASS_SPREAD
 
 Z = 1.2816
 """Half the width of an 80% interval, in deviations."""
