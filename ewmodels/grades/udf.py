@@ -56,7 +56,8 @@ def forecast_term(
     at_risk = chance >= (scale.flag_at or model.calibration.flag_at)
     if not scale.flag_at:
         # Rounding keeps the last bits, which vary with the batch, from settling a tie at the edge.
-        at_risk |= F.cume_dist().over(Window.partitionBy(F.lit(0)).orderBy(F.round(chance, 5).desc())) <= WEAKEST
+        weakest_first = (F.round(F.log(chance), 4).desc(), F.round("predicted", 4))
+        at_risk |= F.cume_dist().over(Window.partitionBy(F.lit(0)).orderBy(*weakest_first)) <= WEAKEST
 
     def on_scale(name: str) -> F.Column:
         return F.round(scale.worst + scale.span * F.col(name), 4)
