@@ -91,6 +91,7 @@ def test_an_interrupted_erasure_resumes_and_leaves_the_id_in_no_file(spark, tmp_
     own = {"student_id": ANN, "lms_user": ALIAS, "day": october(1), "occurred_at": NOON}
     filled = {*College.FILLED, "term_snapshots", *(table.name for table in copy.FOR_BI)}
     tables = {name: [own] for name, table in all_tables().items() if "student_id" in table.names and name not in filled}
+    tables["leaving_risk"] = [own | {"as_of": october(12), "leave_probability": 0.1, "run_id": "run-1"}]
     tables["former_ids"] = [own | {"former_id": FORMER, "course_id": "MATH-F", "run_id": "run-0"}]
     tables["held_events"] = [own | {"student_id": None}, own | {"student_id": None, "lms_user": "lms/other"}]
     tables["quarantine"] += rows("record", (f'{{"line":"broken,{ANN},x"}}',), (f'{{"line":"broken,{BEN},x"}}',))

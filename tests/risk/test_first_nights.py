@@ -18,7 +18,7 @@ def test_with_no_past_grades_the_starter_gives_an_order_that_nothing_adds_up(fir
     for table in ("course_summary", "department_summary"):
         assert first_night.value(f"select mean_risk from {table}") is None
     assert first_night.value("select count(*) from model_metrics where metric = 'mean_risk'") == 0
-    explained = first_night.ew("explain", flagged[0]["student_id"]).out
+    explained = first_night.ew("explain", flagged[0]["student_id"], "--details").out
     assert "only orders students" in explained and "OULAD" in explained
 
 

@@ -72,8 +72,8 @@ def test_a_reader_sees_one_whole_night_throughout_and_keeps_its_views(spark, tmp
     with pytest.raises(UserError, match="PostgreSQL failed"):
         copy.load(settings)
     assert database.execute(look).fetchone() == before
-    # The night's scores, reasons and summaries, the two current tables, the running term's outcomes, and the lists.
-    assert copy.load(settings).startswith(f"Sent {5 + 28 + 4 + 3 + 3 + 5 + 4 + 6 + (1 + 1 + 2)} rows")
+    # The night's scores, reasons and summaries, the current tables, the running term's outcomes, lists and outlooks.
+    assert copy.load(settings).startswith(f"Sent {5 + 28 + 4 + 3 + 3 + 5 + 4 + 6 + (1 + 1 + 2) + (3 + 3 + 2)} rows")
     assert len(seen) > 10
     assert set(seen) == {before}
     assert database.execute(look).fetchone() == after
@@ -127,9 +127,10 @@ def test_errors_quote_neither_the_password_nor_a_row(college, database, monkeypa
     assert "in-the-file" not in str(refused.value)
 
 
-def test_the_dashboards_queries_run_and_have_every_column_that_its_charts_name(advising, database, tmp_path):
+@pytest.mark.parametrize("fixture", ["advising", "college"])
+def test_the_dashboards_queries_feed_its_charts(fixture, request, database, tmp_path):
     """`python -m scripts.bi_tools` imports the same file into Superset itself."""
-    copy.load(settings := aimed(advising, database))
+    copy.load(settings := aimed(request.getfixturevalue(fixture), database))
     with zipfile.ZipFile(Site(settings).write_bi_file("superset", tmp_path / "dashboard.zip")) as bundle:
         parts = [yaml.safe_load(bundle.read(name)) for name in bundle.namelist()]
     assert "//superset:XXXXXXXXXX@127.0.0.1" in parts[1]["sqlalchemy_uri"]
@@ -138,7 +139,9 @@ def test_the_dashboards_queries_run_and_have_every_column_that_its_charts_name(a
         dataset, options = datasets[chart["dataset_uuid"]], chart["params"]
         result = database.execute(dataset["sql"])
         names = {column.name for column in result.description}
-        assert result.fetchall() and names == {column["column_name"] for column in dataset["columns"]}
+        # The office has no transcripts, so only the college has outlooks.
+        assert result.fetchall() or ("student_outlook" in dataset["sql"]) != (fixture == "college")
+        assert names == {column["column_name"] for column in dataset["columns"]}
         assert names >= set(options.get("all_columns") or [options["x_axis"], *options["groupby"]])
         assert "adviser_id" in names or "student_id" not in names
 
