@@ -45,6 +45,8 @@ def forecast_term(
                 rows = forecast(shared.value, still_registered(students, term), term, explain=True)
                 student = rows.pop("student").to_numpy()
                 rows = with_own_marks(rows, batch["program"].to_numpy()[student], scale)
+                # Spark cannot send a column of pandas' own text type that was joined from several parts.
+                rows = rows.astype(dict.fromkeys(rows.select_dtypes("str"), object))
                 yield rows.drop(columns=["history", "withdrawal_probability"]).assign(
                     student_id=batch["student_id"].to_numpy()[student],
                     latest_term=_latest_graded_term(students.before(term), graded_through)[student],

@@ -17,7 +17,7 @@ from ewmodels.grades.a2gp.replays import Replays
 from ewmodels.grades.a2gp.training import can_train, train
 from ewmodels.grades.a2gp.transcripts import Calendar, Transcripts
 from ewmodels.grades.gate import gate_backtest, judge
-from ewmodels.grades.udf import with_own_marks
+from ewmodels.grades.udf import forecast_term, with_own_marks
 from ewmodels.settings.grades import GradeSettings
 
 CALENDAR = Calendar(list("abcde"), np.arange(5) * 180, np.arange(5) * 180 + 130)
@@ -328,3 +328,13 @@ def test_a_replay_hides_the_scores_of_a_term_that_ran_on_beside_the_forecast_one
     year_long = replace(CALENDAR, end=np.where(np.arange(5) == 3, CALENDAR.end[LAST], CALENDAR.end))
     replayed = replace(with_running_courses(everyone), calendar=year_long).replaying(LAST, np.arange(5) >= 2)
     assert set(replayed.term[replayed.running]) == {2}
+
+
+def test_spark_forecasts_more_students_than_the_network_takes_at_once(spark, trained):
+    matrices = spark.range(2100, numPartitions=1).selectExpr(
+        *("string(id) student_id", "string(null) program", "array('d', 'e') term_ids"),
+        *("array('C01', 'C02') course_codes", "array(0.6D, null) grades", "array(1, 0) results"),
+        *(f"array(double(null), null) {name}_gaps" for name in ("risk", "score")),
+    )
+    rows = forecast_term(matrices, trained.forecaster, CALENDAR, LAST, 3, GradeSettings(max=10, pass_mark=5))
+    assert rows.where("method = 'a2gp' and prior_course_1 = 'C01'").count() == 2100
